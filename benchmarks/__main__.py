@@ -1,6 +1,7 @@
 """The benchmarks. With no argument, all of them run; each has a --help of its own.
 
-./dev bench edits [OPTIONS]   edit ggml and a torch operator, and rebuild, against plain nvcc and sccache
+./dev bench edits [OPTIONS]   edit one file of ggml or a torch operator, against plain nvcc
+./dev bench library [OPTIONS] edit headers of a library, against CMake with Ninja and with sccache
 ./dev bench noop [OPTIONS]    builds with nothing to do, against stock SCons
 ./dev bench embed [OPTIONS]   embedding large images, against bin2c
 ./dev bench torch             builds with nothing to do that use torch's headers
@@ -12,7 +13,13 @@ import importlib
 import sys
 from collections.abc import Sequence
 
-MODULES = {"edits": ".edits", "noop": ".noop", "embed": ".embed_size", "torch": ".torch_noop"}
+MODULES = {
+    "edits": ".edits",
+    "library": ".library",
+    "noop": ".noop",
+    "embed": ".embed_size",
+    "torch": ".torch_noop",
+}
 
 
 def main(argv: Sequence[str]) -> int:

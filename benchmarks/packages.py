@@ -51,11 +51,15 @@ def torch_include_folders() -> list[str]:
     return [str(include), str(include / "torch/csrc/api/include")]
 
 
-def sccache() -> str:
+def program(name: str) -> str:
+    """cmake, ninja or sccache, from the wheel of that name."""
     folder = _once(
-        "sccache-wheel", lambda into: subprocess.check_call([*_PIP, "install", "--target", into, "sccache"])
+        f"{name}-wheel", lambda into: subprocess.check_call([*_PIP, "install", "--target", into, name])
     )
-    return str(folder / "bin" / "sccache")
+    # cmake's own bin/ has only a Python script, which needs the wheel on sys.path.
+    return str(
+        next(path for path in (folder / name / "data/bin" / name, folder / "bin" / name) if path.exists())
+    )
 
 
 def _once(name: str, install: Callable[[Path], object]) -> Path:

@@ -1,29 +1,22 @@
-"""From an edit of real code to its object: scons-nvcc against plain nvcc and sccache."""
+"""From an edit of real code to its object: scons-nvcc against plain nvcc."""
 
 from __future__ import annotations
 
 import argparse
-import contextlib
 import os
-import re
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from scons_nvcc.base.errors import CudaError
-from scons_nvcc.toolchain.locate import Search, locate
-
-from .. import packages
+from ..measuring import find_nvcc, setting, verdict
 from .cases import CASES, Case, Edit
-from .contenders import Checkout, Timing
+from .checkout import Checkout, Timing
 
-_FIRST_BUILD = Edit("A first build, at -j1", 1.05)
 _HEADING = """\
-| File | Edit | Plain nvcc | sccache | scons-nvcc | Share of plain nvcc | Phases that ran, in seconds |
-|---|---|---:|---:|---:|---|---|"""
+| File | Edit | Plain nvcc | scons-nvcc | Share | Limit | Over the limit | Phases that ran, in seconds |
+|---|---|---:|---:|---|---:|---:|---|"""
 
 
 def main(argv: Sequence[str]) -> int:
@@ -32,67 +25,40 @@ def main(argv: Sequence[str]) -> int:
     parser.add_argument(
         "--files", nargs="+", choices=names, default=names[:-1], help="default: all but tiny.cu"
     )
-    parser.add_argument("--no-sccache", action="store_true")
-    options = parser.parse_args(argv)
-    try:
-        nvcc = locate(Search.of(os.environ)).nvcc
-    except CudaError as error:
-        sys.exit(str(error))
-    sccache = None if options.no_sccache else packages.sccache()
+    options, nvcc = parser.parse_args(argv), find_nvcc()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
-    print(_setting({"nvcc": nvcc, "g++": "g++", "sccache": sccache}), _HEADING, sep="\n\n", flush=True)
+    print(setting({"nvcc": nvcc, "g++": "g++"}), _HEADING, sep="\n\n", flush=True)
     # An untimed build of tiny.cu, or the first timed one would pay for reading the compilers from disk.
-    list(_timings(replace(CASES[-1], edits=()), nvcc, sccache))
-    is_right = True
+    list(_timings(replace(CASES[-1], edits=()), nvcc))
     for case in (case for case in CASES if case.name in options.files):
-        for edit, timing in _timings(case, nvcc, sccache):
+        for edit, timing in _timings(case, nvcc):
+            if not timing.is_same:
+                sys.exit(f"{case.name}: the object is not plain nvcc's. The edit was: {edit.title}")
             print(_row(case, edit, timing), flush=True)
-            is_right &= timing.is_same
-    return int(not is_right)
+    return 0
 
 
-def _timings(case: Case, nvcc: str, sccache: str | None) -> Iterator[tuple[Edit, Timing]]:
-    """Of the third edit of each kind. Each is made on top of the last kind's."""
-    with (
-        tempfile.TemporaryDirectory(prefix="edits-") as scratch,
-        contextlib.closing(Checkout(case, nvcc, sccache, Path(scratch))) as checkout,
-    ):
-        yield _FIRST_BUILD, checkout.timed("-j1")
+def _timings(case: Case, nvcc: str) -> Iterator[tuple[Edit, Timing]]:
+    """Each edit is made once, on top of the last."""
+    with tempfile.TemporaryDirectory(prefix="edits-") as scratch:
+        checkout = Checkout(case, nvcc, Path(scratch))
+        checkout.scons()
         for edit in case.edits:
-            path = checkout.source.with_name(edit.header or case.name)
-            original = path.read_text()
-            assert edit.text in original, f"{path.name} lacks {edit.text}"
-            for number in (1, 2, 3):
-                if edit.argument:
-                    checkout.remove_outputs()
-                else:
-                    new = edit.new.format(text=edit.text, number=number, lines="// A comment.\n" * number)
-                    path.write_text(original.replace(edit.text, new, 1))
-                arguments = ["-j2", *[f"{edit.argument}={number}"] * bool(edit.argument)]
-                if number < 3:
-                    checkout.scons(*arguments)
-            yield edit, checkout.timed(*arguments)
+            edit.make(checkout.source)
+            yield edit, checkout.timed(*edit.arguments)
 
 
 def _row(case: Case, edit: Edit, timing: Timing) -> str:
-    share = timing.ours.seconds / timing.plain.seconds
-    verdict = (
-        f" (target {edit.target:g}{'' if share <= edit.target else ', **missed**'})" if edit.target else ""
-    )
-    if edit is _FIRST_BUILD:
-        verdict += f"; memory {timing.ours.peak_bytes / timing.plain.peak_bytes:.2f}"
-    times = (f"{each.seconds:.1f}" if each else "" for each in (timing.plain, timing.sccache, timing.ours))
-    phases = ", ".join(f"{name} {seconds:.1f}" for name, seconds in timing.phases.items() if seconds >= 0.05)
-    wrong = "" if timing.is_same else " **The bytes differ.**"
-    return f"| `{case.name}` | {edit.title} | {' | '.join(times)} | {share:.2f}{verdict}{wrong} | {phases} |"
-
-
-def _setting(programs: dict[str, str | None]) -> str:
-    printed = {
-        name: subprocess.check_output([path, "--version"], text=True)
-        for name, path in programs.items()
-        if path
-    }
-    versions = [" ".join([name, *re.findall(r"\d+\.\d+\.\d+", text)[:1]]) for name, text in printed.items()]
-    cpu = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["an unnamed CPU"]
-    return f"Wall seconds on {len(os.sched_getaffinity(0))} cores of {cpu[0]}; {', '.join(versions)}."
+    ours, plain, limit = timing.ours_seconds, timing.plain_seconds, timing.limit_seconds
+    seconds: dict[str, float] = {}
+    for phase in timing.phases_run:
+        seconds[phase.name] = seconds.get(phase.name, 0) + phase.seconds
+    phases = ", ".join(f"{name} {each:.1f}" for name, each in seconds.items() if each >= 0.05)
+    cells = [
+        f"`{case.name}`",
+        edit.title,
+        f"{plain:.1f} s",
+        f"{ours:.1f} s",
+        verdict(ours / plain, edit.target),
+    ]
+    return f"| {' | '.join(cells)} | {limit / plain:.2f} | {ours - limit:.1f} s | {phases} |"

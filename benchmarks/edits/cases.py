@@ -1,22 +1,29 @@
-"""The files that are built, and the edits that follow one another in each."""
+"""The files that are built, and the edits that follow one another in each. No two have the same shape."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
 class Edit:
     title: str
     target: float | None = None
-    """As a share of plain nvcc's time."""
-    text: str = ""
-    """Its first occurrence is replaced, by `new` with {text}, a {number} and as many comment {lines}."""
+    """As a share of the peer's time."""
+    old: str = ""
+    """Its first occurrence is replaced."""
     new: str = ""
     header: str = ""
-    """The file beside the source that is edited instead of it."""
-    argument: str = ""
-    """For the SConstruct, which gets the number as its value."""
+    """The file that is edited instead of the source, relative to that."""
+    arguments: tuple[str, ...] = ()
+    """For the SConstruct."""
+
+    def make(self, source: Path) -> None:
+        path = source.parent / self.header if self.header else source
+        text = path.read_text()
+        assert self.old in text, f"{path.name} lacks {self.old}"
+        path.write_text(text.replace(self.old, self.new, 1))
 
 
 @dataclass(frozen=True)
@@ -26,37 +33,18 @@ class Case:
     edits: tuple[Edit, ...]
 
 
-def _kernel(text: str, target: float | None = None) -> Edit:
-    return Edit("An expression in one kernel", target, text, "{text} * 1.{number}f")
-
-
-def _launcher(text: str, new: str, target: float | None = None) -> Edit:
-    return Edit("A launcher's block size", target, text, new)
-
-
-def _comment(target: float | None = None) -> Edit:
-    return Edit("A comment that adds lines", target, "#include", "{lines}{text}")
-
-
-_ELSEWHERE = (
-    Edit("Another output folder", 0.3, argument="out"),
-    Edit("Another variable in ENV", 0.3, argument="variable"),
-)
+_ELSEWHERE = Edit("Another output folder", arguments=("out=release",))
+_SYNC = "ggml_cuda_pdl_sync();\n"
+_GATE = "float x = gate[index];\n"
 CASES = (
     Case(
         "norm.cu",
         "ggml",
         (
-            _kernel("mean) * inv_std", 0.4),
-            Edit(
-                "A new statement in one kernel",
-                None,
-                "ggml_cuda_pdl_sync();",
-                "{text} if (!ncols) dst[{number}] = 0;",
-            ),
-            _launcher("block_dims(256", "{text} - 32 * {number}", 0.6),
-            _comment(0.6),
-            *_ELSEWHERE,
+            Edit("A number in a kernel", 0.45, "make_float2(0.0f, 0.0f)", "make_float2(0.0f, 1e-6f)"),
+            Edit("A new line in a kernel", 0.6, _SYNC, _SYNC + "    if (ncols == 0) return;\n"),
+            Edit("A launcher's block size", 0.6, "block_dims(256", "block_dims(128"),
+            _ELSEWHERE,
         ),
     ),
     Case(
@@ -64,19 +52,23 @@ CASES = (
         "ggml",
         (
             Edit(
-                "One dot product in vecdotq.cuh",
-                0.35,
-                "QI4_0) * ds8f.y",
-                "{text} * 1.{number}f",
-                "vecdotq.cuh",
+                "A dot product in vecdotq.cuh", 0.65, "- (8*vdr/QI4_0) *", "+ (8*vdr/QI4_0) *", "vecdotq.cuh"
             ),
-            _launcher("block_dims(warp_size, nwarps", "{text} + {number}", 0.35),
+            Edit(
+                "A launcher's block size",
+                0.25,
+                "block_dims(warp_size, nwarps",
+                "block_dims(warp_size, 2*nwarps",
+            ),
         ),
     ),
-    Case("scale.cu", "ggml", (_kernel("x[i] + bias"), _comment())),
-    Case("softcap.cu", "ggml", (_kernel("x[i]) * softcap"),)),
-    Case("rope.cu", "ggml", (_kernel("x0*cos_theta - x1*sin_theta"),)),
-    Case("pad.cu", "ggml", (_comment(),)),
-    Case("operator.cu", "torch", (_kernel("float(up[index])", 0.45),)),
-    Case("tiny.cu", "", (_kernel("x[1]"), *_ELSEWHERE[:1])),
+    Case(
+        "operator.cu",
+        "torch",
+        (
+            Edit("A number in the kernel", 0.4, "1.0f + expf", "1.5f + expf"),
+            Edit("A new line in the kernel", 0.68, _GATE, _GATE + "        x = fminf(x, 30.0f);\n"),
+        ),
+    ),
+    Case("tiny.cu", "", (Edit("An index", None, "x[1]", "x[2]"), _ELSEWHERE)),
 )

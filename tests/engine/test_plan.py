@@ -8,14 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scons_nvcc.engine.depfile import listed_files
-from scons_nvcc.engine.phases.options import host_ignores_lines
+from scons_nvcc.engine.phases.line_markers import depfile_text, files_named
 from scons_nvcc.engine.phases.plan import Declined, parse_plan
-from scons_nvcc.engine.phases.preprocessed import (
-    depfile_text,
-    files_named,
-    read_preprocessed,
-    take_out_fatbin,
-)
 
 PLAN = """\
 #$ CICC_PATH=/cuda/nvvm/bin
@@ -106,46 +100,9 @@ def test_a_huge_plan_is_read_in_linear_time(piece):  # A quadratic reader would 
         parse("#$ cicc " + piece * 200_000)
 
 
-@pytest.mark.parametrize(
-    "piece", [b"\n", b" ", b"\n ", b'R"(', b'R"(a)"', b'\n# 1 "', b'" 1', b"1", b'\n# 1 "a" 3\nx']
-)
+@pytest.mark.parametrize("piece", [b"\n", b" ", b"\n ", b'\n# 1 "', b'" 1', b"1", b'\n# 1 "a" 3\nx'])
 def test_huge_text_is_read_in_linear_time(piece):
-    assert b"k.cu" in read_preprocessed(b'# 1 "k.cu"\n# 1 "' + piece * 200_000 + b')"\n').line_digests
-
-
-CODE = st.lists(st.text("ab;{} ", min_size=1).filter(str.strip), min_size=1, max_size=6)
-
-
-def laid_out(lines, gaps):
-    spaced = (f'# {gap} "k.cu"\n{line}' if gap > 3 else "\n" * gap + line for line, gap in zip(lines, gaps))
-    return read_preprocessed(('# 1 "k.cu"\n' + "\n".join(spaced) + "\n").encode())
-
-
-GAPS = st.lists(st.integers(0, 9), min_size=6, max_size=6)
-
-
-@given(CODE, CODE, GAPS, GAPS)
-def test_the_code_digest_follows_the_code_and_not_its_lines(code, other_code, gaps, other_gaps):
-    assert laid_out(code, gaps).code_digest == laid_out(code, other_gaps).code_digest
-    assert (laid_out(code, gaps).code_digest == laid_out(other_code, gaps).code_digest) == (
-        code == other_code
-    )
-
-
-@pytest.mark.parametrize(
-    ("one", "other"),
-    [
-        ('# 1 "h" 1\nx', '# 1 "h" 1 3\nx'),
-        ('# 1 "h"\nx', '# 1 "g"\nx'),
-        ('R"(a\nb)"', 'R"(a\n\nb)"'),
-        ('R"(a\n# 1 "k.cu"\nb)"', 'R"(a\n# 2 "k.cu"\nb)"'),
-        ('"R"(); R"x()"\n)x"', '"R"(); R"x()"\n\n)x"'),
-        ("__builtin_LINE()", "\n__builtin_LINE()"),
-    ],
-)
-def test_what_a_compiler_can_tell_apart_differs(one, other):
-    digests = {read_preprocessed(f'# 1 "k.cu"\n{text}\n'.encode()).code_digest for text in (one, other)}
-    assert len(digests) == 2
+    assert b"k.cu" in files_named(b'# 1 "k.cu"\n# 1 "' + piece * 200_000 + b')"\n')
 
 
 @given(st.lists(st.sampled_from([b'# 1 "', b'"', b"\n", b"\\", b"777", b'R"(', b')"']) | st.binary()))
@@ -153,25 +110,9 @@ def test_any_text_gives_a_depfile(pieces):
     assert depfile_text(b"k.o", [files_named(b"".join(pieces))]).startswith(b"k.o : ")
 
 
-def test_stubs_that_differ_only_in_their_fatbin_are_equal_without_it():
-    stub = b'asm(\n"fatbinData:\\n"\n%s".text\\n");\nextern const long fatbinData[%d];\n'
-    small = take_out_fatbin(stub % (b'".quad 0x1\\n"\n', 1))
-    large = take_out_fatbin(stub % (b'".quad 0x1,0x2\\n"\n".quad 0x3, 0x4\\n"\n', 4))
-    assert (small[0], large[1]) == (large[0], b".quad 0x1,0x2\n.quad 0x3, 0x4\n")
-    unknown = stub % (b'".byte 1\\n"\n', 1)
-    assert take_out_fatbin(unknown) == (unknown, b"")
-
-
 def test_the_depfile_lists_files_only():
     text = b'# 0 "k.cu"\n# 1 "/cwd//"\n# 0 "<built-in>"\n# 1 "a b\\303\\251.h" 1\n# 2 "k.cu" 2\n'
-    assert listed_files(depfile_text(b"k.o", [read_preprocessed(text).line_digests]).decode()) == [
+    assert listed_files(depfile_text(b"k.o", [files_named(text)]).decode()) == [
         "k.cu",
         "a bé.h",
     ]
-
-
-@pytest.mark.parametrize("flag", ["-g", "--coverage", "-fsanitize=address", "-Wa,-g", "-flto", "@more"])
-def test_host_flags_that_may_record_lines_are_known_as_such(flag):
-    usual = ["-c", "-x", "c++", "-O2", "-fPIC", "-Wall", "-isystem", "inc"]
-    assert host_ignores_lines(usual)
-    assert not host_ignores_lines([*usual, flag])

@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,7 +9,8 @@ import pytest
 from support.phases import HEADER, SOURCE, Compiler
 
 COMMENT = "// a comment\n"
-EVERYTHING = ["cudafe++", "cicc sm_80", "ptxas sm_80", "host compile"]
+DEVICE = ["cicc sm_80", "cicc's optimiser sm_80", "ptxas sm_80"]
+FRONT_ENDS = ["cudafe++", "cicc sm_80"]
 core, slow = pytest.mark.core, pytest.mark.slow
 
 
@@ -25,25 +25,34 @@ def cc(nvcc, tmp_path, monkeypatch):
 
 
 @core
-def test_each_edit_runs_only_the_phases_that_it_reaches(cc):
-    both = ("80", "90a")
-    cold = cc.check(archs=both, threads=2)
-    assert cold.ran == [*EVERYTHING[:3], "cicc sm_90a", "ptxas sm_90a", "host compile"]
+def test_each_edit_runs_only_the_phases_whose_input_changed(cc):
+    cold = cc.check(threads=2)
+    assert cold.ran == ["cudafe++", *DEVICE, "host compile"]
     assert os.listdir("build") == []
 
-    cc.write("inc/h.cuh", COMMENT * 12 + HEADER)
-    cc.write("src/k.cu", COMMENT + SOURCE)
-    commented = cc.reusing(cc.command(archs=both))
-    assert commented.ran == []
-    assert commented.result == cold.result
+    source = SOURCE.replace("(x); }", "(x); } // on the same line")
+    cc.write("src/k.cu", source)
+    commented = cc.reusing(cc.command())
+    assert (commented.ran, commented.result) == ([], cold.result)
     assert "registers" in commented.result.messages
 
-    cc.write("inc/h.cuh", f"#if __CUDA_ARCH__ == 800\n{HEADER.replace('2', '3')}#else\n{HEADER}#endif\n")
-    assert cc.check(archs=both).ran == ["cicc sm_80", "ptxas sm_80"]
-    assert cc.check(archs=("80", "86", "90a")).ran == ["cicc sm_86", "ptxas sm_86", "host compile"]
+    cc.write("inc/h.cuh", COMMENT + "int declared();\n" + HEADER)
+    assert cc.check(threads=2).ran == [*FRONT_ENDS, "host compile"]
+    cc.write("src/k.cu", source := source.replace("x[1]", "x[2]"))
+    assert cc.check(threads=2).ran == ["cudafe++", *DEVICE]
+    cc.write("src/k.cu", source.replace("1>>>", "32>>>"))
+    assert cc.check().ran == [*FRONT_ENDS, "host compile"]
 
-    cc.write("inc/h.cuh", HEADER + "__device__ inline int unused() { return 1; }\n")
-    assert not any("ptxas" in phase for phase in cc.reusing(cc.command(archs=both)).ran)
+
+@slow
+@core
+def test_architectures_are_reused_one_by_one(cc):
+    per_arch = "__device__ float twice(float x) {{\n#if __CUDA_ARCH__ == 800\nx *= {};\n#endif\nreturn x; }}"
+    cc.write("inc/h.cuh", per_arch.format(2))
+    cc.reusing(cc.command(archs=("80", "90a")))
+    cc.write("inc/h.cuh", per_arch.format(3))
+    assert cc.check(archs=("80", "90a"), threads=2).ran == DEVICE
+    assert cc.check(archs=("80", "86", "90a")).ran == [*(each[:-1] + "6" for each in DEVICE), "host compile"]
 
 
 @core
@@ -54,61 +63,47 @@ def test_a_fatbin_of_another_size_needs_no_host_compile(cc, flags):
     before = cc.reusing(cc.command(*flags))
     cc.write("inc/h.cuh", guarded.format("x = tanf(x);"))
     after = cc.check(*flags)
-    assert after.ran == ["cicc sm_80", "ptxas sm_80"]
+    assert after.ran == DEVICE
     assert len(after.result.output) > len(before.result.output)
 
 
 @core
-@pytest.mark.parametrize("has_image", [False, True])
-def test_images_share_the_phases_of_an_object(cc, has_image):
-    cc.has_image = has_image
+def test_images_share_the_optimiser_and_ptxas_with_an_object(cc):
     cc.reusing(cc.command(archs=("80", "90a")))
-    assert "cicc sm_80" not in cc.check(kind="ptx").ran
-    assert cc.check(kind="cubin", archs=("90a",)).ran == []
-    assert cc.check(kind="fatbin", archs=("80", "90a")).ran == []
+    assert cc.check(kind="ptx").ran == ["cicc sm_80"]
+    assert cc.check(kind="cubin", archs=("90a",)).ran == ["cicc sm_90a"]
+    assert cc.check(kind="fatbin", archs=("80", "90a"), threads=2).reused >= {"cicc's optimiser", "ptxas"}
 
 
 @pytest.mark.parametrize("flags", [(), pytest.param(("-g",), marks=slow)])
-def test_an_object_shares_the_phases_of_ptx(cc, flags):
+def test_an_object_shares_the_optimiser_with_ptx(cc, flags):
     cc.check(*flags, kind="ptx")
-    assert "cicc sm_80" not in cc.check(*flags).ran
+    assert "cicc's optimiser" in cc.check(*flags).reused
 
 
 def test_jobs_that_run_together_do_no_work_twice(cc):
-    cc.has_image = True
     commands = [cc.command(kind=kind) for kind in ("c", "ptx", "cubin")]
     with ThreadPoolExecutor(3) as pool:
         compiled = list(pool.map(cc.reusing, commands))
-    assert sum(each.ran.count("cicc sm_80") for each in compiled) == 1
+    assert sum(each.ran.count("cicc's optimiser sm_80") for each in compiled) == 1
     assert sum(each.ran.count("ptxas sm_80") for each in (compiled[0], compiled[2])) == 1
     assert [each.result for each in compiled] == [cc.plain(command) for command in commands]
 
 
 @core
-@pytest.mark.parametrize(("has_image", "starts"), [(False, [1, 1]), (True, [2, 1])])
-def test_an_image_with_another_module_id_shares_nothing(cc, monkeypatch, has_image, starts):
-    cc.has_image, programs = has_image, []
-    start = subprocess.Popen.__init__
-    monkeypatch.setattr(
-        subprocess.Popen,
-        "__init__",
-        lambda *given, **more: programs.append(given[1][0]) or start(*given, **more),
-    )
-    # The id comes from the first public symbol, and the host pass sees another one.
-    cc.write(
-        "src/k.cu",
-        """
+def test_cicc_runs_again_if_it_began_with_the_wrong_module_id(cc):
+    # The id comes from the host pass's first public symbol, and is part of the hidden kernel's name.
+    text = """
         #ifndef __CUDA_ARCH__
-        void only_on_the_host() {}
+        void {}() {{}}
         #endif
-        namespace { __global__ void hidden(int* x) { *x = 1; } }
-        void launch(int* x) { hidden<<<1, 1>>>(x); }
-        """,
-    )
-    for kind, count in zip(("c", "ptx"), starts):
-        programs.clear()
-        assert "cicc sm_80" in cc.check(kind=kind).ran
-        assert sum(program.endswith("cicc") for program in programs) == count
+        namespace {{ __global__ void hidden(int* x) {{ *x = 1; }} }}
+        void launch(int* x) {{ hidden<<<1, 1>>>(x); }}
+    """
+    for name in ("first", "second"):
+        cc.write("src/k.cu", text.format(name))
+        assert "ptxas sm_80" in cc.check(threads=2).ran
+    assert "cicc's optimiser sm_80" in cc.check(kind="ptx").ran
 
 
 def _case(name, code="", *flags, marks=()):
@@ -177,7 +172,7 @@ def test_moved_lines_give_the_bytes_of_plain_nvcc(cc, flags, code):
     cc.reusing(cc.command(*flags))
     cc.write("src/k.cu", COMMENT * 3 + SOURCE + code)
     assert cc.check(*flags).result.status == 0
-    assert "cicc sm_80" not in cc.check(*flags, kind="ptx").ran
+    assert cc.check(*flags, kind="ptx").result.status == 0
 
 
 @core
@@ -188,7 +183,7 @@ def test_a_blank_line_in_a_raw_string_is_content(cc):
     cc.write("src/k.cu", text.format("\n"))
     assert cc.check(kind="ptx").result.output != before.result.output
     cc.write("src/k.cu", COMMENT + text.format("\n"))
-    assert cc.reusing(cc.command(kind="ptx")).ran == []
+    assert cc.reusing(cc.command(kind="ptx")).ran == ["cicc sm_80"]
 
 
 @core
@@ -222,7 +217,6 @@ def test_device_warnings_come_again_with_todays_lines(cc):
     code = SOURCE + _kernel("int idle;")
     cc.write("src/k.cu", code)
     cc.reusing(cc.command(kind="cubin"))
-    cc.write("inc/h.cuh", COMMENT + HEADER)
     unmoved = cc.reusing(cc.command(kind="cubin"))
     assert unmoved.ran == []
     assert "src/k.cu(4): warning" in unmoved.result.messages
@@ -285,12 +279,10 @@ def test_flags_tools_and_environment_are_inputs(cc):
     assert ran() == []
     cc.environ["NVVM_SOME_SWITCH"] = "1"
     assert ran() == both
-    cc.write("bin/g++", f'#!/bin/sh\nexec {shutil.which("g++")} "$@"\n')
-    os.chmod("bin/g++", 0o755)
+    cc.script("bin/g++", f'exec {shutil.which("g++")} "$@"')
     cc.environ["PATH"] = f"{os.path.abspath('bin')}:{cc.environ['PATH']}"
-    ran()
-    cc.environ["SOME_SWITCH"] = "a script may read it"
-    assert ran() == both
+    cc.environ["SOME_SWITCH"] = "only the preprocessor is a script, and it always runs"
+    assert ran() == []
     cc.tools = "upgraded"
     assert ran() == both
 
@@ -301,7 +293,7 @@ def test_a_second_checkout_reuses_all_but_line_tables(cc, tmp_path, monkeypatch)
     cc.reusing(cc.command())
     cc.reusing(cc.command("-lineinfo", kind="ptx"))
     monkeypatch.chdir(shutil.copytree(tmp_path / "checkout", tmp_path / "second"))
-    assert cc.check().ran == ([] if "--frandom-seed=7" in cc.command() else EVERYTHING[:2])
+    assert cc.check().ran == ([] if "--frandom-seed=7" in cc.command() else FRONT_ENDS)
     assert "cicc sm_80" in cc.check("-lineinfo", kind="ptx").ran
 
 
@@ -340,10 +332,41 @@ def test_what_is_not_understood_is_left_to_nvcc(cc, flags, reason):
     assert sorted(os.listdir()) == ["build", "inc", "src"]
 
 
+@core
+@pytest.mark.parametrize(
+    "flag",
+    [
+        "-fmad=false",
+        pytest.param("-Xptxas=--split-compile=2", marks=pytest.mark.toolkit(since="12.4")),
+        pytest.param("-Xptxas=--split-compile,2", marks=[slow, pytest.mark.toolkit(since="12.4")]),
+        pytest.param("--device-stack-protector=true", marks=pytest.mark.toolkit(since="12.9")),
+        *(pytest.param(flag, marks=slow) for flag in ("-maxrregcount=32", "--restrict", "-nohdinitlist")),
+    ],
+)
+def test_options_that_read_no_file_keep_reuse_on(cc, flag):
+    cc.reusing(cc.command(flag, kind="cubin"))
+    compiled = cc.check(flag, kind="cubin")
+    assert (compiled.result.status, compiled.ran) == (0, [])
+
+
+def test_whole_phases_uses_neither_the_halves_nor_their_results(cc):
+    assert cc.reusing(cc.command(kind="ptx")).ran == DEVICE[:2]
+    cc.whole_phases_only = True
+    assert [cc.check(kind="ptx").ran for _ in range(2)] == [["cicc sm_80"], []]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("TESTED_RELEASES", []), ("_FOR_THE_OPTIMISER", {})],
+    ids=["on an untested release", "after a failed self-test"],
+)
+def test_cicc_runs_whole(cc, monkeypatch, name, value):
+    monkeypatch.setattr(f"scons_nvcc.engine.phases.halves.{name}", value)
+    assert cc.check("-ftz=true", kind="ptx").ran == ["cicc sm_80"]
+
+
 def test_a_wrapper_that_may_do_more_is_left_to_run(cc):
-    cc.write("nvcc", f'#!/bin/sh\nexport CPATH=elsewhere\nexec {cc.nvcc} "$@"\n')
-    os.chmod("nvcc", 0o755)
-    cc.nvcc = os.path.abspath("nvcc")
+    cc.nvcc = cc.script("nvcc", f'export CPATH=elsewhere\nexec {cc.nvcc} "$@"')
     assert cc.declined(cc.command()).startswith(f"{cc.nvcc} wraps nvcc")
 
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import glob
 import os
 import random
 import signal
@@ -29,7 +28,7 @@ from support.phases import Compiler
 signal.signal(signal.SIGINT, lambda *_: None)
 cc = Compiler(*sys.argv[1:])
 with ThreadPoolExecutor(2) as pool:
-    compiled = pool.map(cc.reusing, [cc.command(kind=kind) for kind in ("ptx", "cubin")])
+    compiled = pool.map(cc.reusing, [cc.command(kind="cubin", stem=stem) for stem in "ab"])
     print(*(f"{each.result.status} {digest(each.result.output or b'')}" for each in compiled))
 """
 # Its front end takes seconds, so that a signal finds it running.
@@ -72,38 +71,32 @@ def open_locks(build):
     return count
 
 
+def runs_cicc(build):
+    return subprocess.run(["pgrep", "-x", "cicc", "-g", str(build.pid)], capture_output=True).returncode == 0
+
+
 def clean_answer(cc):
-    return [w for k in ("ptx", "cubin") for w in ("0", digest(cc.plain(cc.command(kind=k)).output))]
+    return ["0", digest(cc.plain(cc.command(kind="cubin")).output)] * 2
 
 
 def test_the_least_recently_used_goes_first(tmp_path):
-    store = Store(str(tmp_path), limit_bytes=32 * 45_000)
+    store = Store(str(tmp_path), limit_bytes=16 * 45_000)
     for number in range(4):
         store.put(key(number), {"part": random.Random(number).randbytes(10_000)})
         os.utime(tmp_path / FOLDER / "0" / key(number), (number, number))
     assert store.get(key(0))
-    for number, size in {4: 10_000, 5: 500_000, 6: 800_000}.items():
+    for number, size in {4: 10_000, 5: 50_000}.items():
         store.put(key(number), {"part": random.Random(number).randbytes(size)})
-    assert [number for number in range(7) if store.get(key(number))] == [0, 2, 3, 4, 5]
+    assert [number for number in range(6) if store.get(key(number))] == [0, 2, 3, 4]
 
 
 def test_the_store_stays_within_its_limit(tmp_path):
     store = Store(str(tmp_path / "cache"), limit_bytes=1_000_000)
-    (tmp_path / "header").write_bytes(bytes(200_000))
     for number in range(300):
         store.put(
             key(number, bucket=""), {"part": random.Random(number).randbytes(8_000 - number % 2 * 3000)}
         )
-        assert number % 50 or store.put_file(key(-number, bucket=""), str(tmp_path / "header"))
     assert 500_000 < sum(path.stat().st_size for path in entries(tmp_path / "cache")) <= 1_000_000
-
-
-def test_a_stored_file_that_is_damaged_is_absent(tmp_path):
-    store = Store(str(tmp_path))
-    (tmp_path / "header").write_text("whole")
-    store.put_file(key(1), str(tmp_path / "header"))
-    os.truncate(store.get_file(key(1)), 2)
-    assert store.get_file(key(1)) is None
 
 
 def test_the_store_is_private(tmp_path, monkeypatch):
@@ -163,7 +156,7 @@ def test_a_full_or_read_only_store_still_serves_what_it_has(cc, monkeypatch, tro
 
     for call in ("os.replace", "os.utime", "fcntl.flock"):
         monkeypatch.setattr(call, refuse)
-    assert cc.check(kind="cubin").ran == ["ptxas sm_80"]
+    assert cc.check(kind="cubin").ran == ["cicc sm_80", "ptxas sm_80"]
     assert [path for path in entries(cc.cache) if path.suffix != ".lock"] == before
 
 
@@ -171,7 +164,7 @@ def test_nothing_is_kept_from_a_compile_on_a_full_disk(cc, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("os.statvfs", lambda _: os.statvfs_result((4096, 4096, 9, 0, 0, 0, 0, 0, 0, 255)))
         cc.reusing(cc.command(kind="cubin"))
-    assert cc.reusing(cc.command(kind="cubin")).ran == ["cicc sm_80", "ptxas sm_80"]
+    assert cc.reusing(cc.command(kind="cubin")).reused == set()
 
 
 def test_without_a_place_for_the_store_nvcc_runs(cc):
@@ -188,15 +181,16 @@ def test_four_builds_share_the_store(cc):
 
 
 def test_ctrl_c_also_ends_the_job_that_waits_for_a_shared_phase(cc):
+    cc.reusing(cc.command(kind="cubin"))  # for the self-test
+    before = entries(cc.cache)
     cc.write("src/k.cu", SLOW_KERNEL)
     build = start_build(cc)
-    # Path.glob raises if a folder goes while it looks.
-    while open_locks(build) < 2 or not glob.glob(f"{glob.escape(str(cc.scratch))}/tmp*/*lgenfe*"):
+    while open_locks(build) < 2 or not runs_cicc(build):
         assert build.poll() is None
         time.sleep(0.005)
     os.killpg(build.pid, signal.SIGINT)
     assert build.communicate()[0].split()[::2] == [str(-signal.SIGINT)] * 2
-    assert entries(cc.cache) == []
+    assert entries(cc.cache) == before
 
 
 @pytest.mark.slow

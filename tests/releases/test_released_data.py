@@ -9,6 +9,7 @@ import pytest
 from support.git import Repository, git_environ
 from support.project import kernel
 from support.releases import VersionedProject
+from support.traps import AFTER_A_LAMBDA
 
 EVERY_BUILDER = """
 CacheDir('../cachedir')
@@ -210,3 +211,23 @@ def test_the_phase_store_serves_a_clean_build_and_the_documents_keep_their_keys(
         ]
         assert {phase["reused"] for phase in phases if phase["name"] == "cicc"} == {True}
         assert differing(upgrade.binaries(), binaries) == []
+
+
+@pytest.mark.slow
+def test_an_upgrade_mends_an_object_that_a_release_built_wrongly(project, released, tmp_path, nvcc):
+    project = VersionedProject(project.folder, tmp_path / "cache", nvcc)
+    project.sconstruct(
+        "CacheDir('../cachedir'); env.Object('k.cu', CUDA_REUSE=ARGUMENTS.get('reuse', 1))",
+        NVCCFLAGS="--extended-lambda",
+    )
+    for number in ("0", "0.5f", "1.5f"):
+        project.write("k.cu", AFTER_A_LAMBDA.replace("EDIT", number))
+        project.scons(code=released)
+    assert (tmp_path / "cache/phases-1").exists()
+
+    assert project.scons().compiled == ["k.cu.o"]
+    assert not (tmp_path / "cache/phases-1").exists()
+    upgraded = (project / "k.cu.o").read_bytes()
+    project.scons("-c")
+    project.scons("--cache-disable", "reuse=0")
+    assert (project / "k.cu.o").read_bytes() == upgraded

@@ -20,7 +20,7 @@ SOURCE = """\
 __global__ void scale(float* x) { x[0] = twice(x[1]); }
 void launch(float* x) { scale<<<1, 1>>>(x); }
 """
-SLOW_PHASES = ("cudafe++", "cicc", "ptxas", "host compile")
+SLOW_PHASES = ("cudafe++", "cicc", "cicc's optimiser", "ptxas", "host compile")
 
 
 @functools.cache
@@ -47,6 +47,10 @@ class Compiled:
         fresh = (cost for cost in self.costs if cost.name in SLOW_PHASES and not cost.reused)
         return [f"{cost.name} {cost.arch}".strip() for cost in fresh]
 
+    @property
+    def reused(self):
+        return {cost.name for cost in self.costs if cost.reused}
+
 
 class Compiler:
     """Compiles in the current folder, with commands of the shape that the builders write."""
@@ -58,12 +62,18 @@ class Compiler:
         self.environ = {"PATH": os.environ["PATH"]}
         self.tools = "tools"
         self.whole_phases_only = False
-        self.has_image = False
+        self.host = "g++"
         self.source = "src/k.cu"
 
     def write(self, name, text):
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(textwrap.dedent(text), encoding="utf-8")
+
+    def script(self, name, text):
+        """Write a shell script, and return its path."""
+        self.write(name, f"#!/bin/sh\n{text}\n")
+        os.chmod(name, 0o755)
+        return os.path.abspath(name)
 
     def command(self, *flags, kind="c", archs=("80",), stem="k"):
         code = "compute" if kind == "ptx" else "sm"
@@ -72,7 +82,7 @@ class Compiler:
             self.nvcc,
             f"-{kind}",
             *(f"-gencode=arch=compute_{arch},code={code}_{arch}" for arch in archs),
-            *("-ccbin=g++", "-std=c++17", "-Xcompiler=-fPIC", "-Xcompiler=-Iinc", *flags),
+            *(f"-ccbin={self.host}", "-std=c++17", "-Xcompiler=-fPIC", "-Xcompiler=-Iinc", *flags),
             *(["--resource-usage", "-objtemp"] if kind != "ptx" else []),
             *_seed_flags(self.nvcc),
             f'-Xcudafe=--orig_src_path_name="{self.source}"',
@@ -85,8 +95,8 @@ class Compiler:
 
     def reusing(self, argv, threads=1):
         def compile_in(environ):
-            options = {"whole_phases_only": self.whole_phases_only, "has_image": self.has_image}
-            outcome = run_phases(argv, environ, Reuse(str(self.cache), self.tools, threads, **options))
+            reuse = Reuse(str(self.cache), self.tools, threads, whole_phases_only=self.whole_phases_only)
+            outcome = run_phases(argv, environ, reuse)
             if outcome.finished.status == 0:
                 output, depfile = (argv[argv.index(option) + 1] for option in ("-o", "-MF"))
                 Path(output).write_bytes(outcome.output)

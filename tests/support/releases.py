@@ -22,6 +22,7 @@ class Release:
 
 RELEASES = [
     Release("e687bc1cf788bb9f5c8b16321bc1a6bae7e96aec", same_signatures=False),
+    Release("60ee17b8ddfe41e007a390dd32aad75e35b4fcc3", same_signatures=False),
 ]
 
 # The package is also installed, so a wrong search path would go unnoticed without this.

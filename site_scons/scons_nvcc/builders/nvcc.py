@@ -43,7 +43,7 @@ from .session import session_of
 from .side_files import gather_side_files, remove_side_files
 from .signature import scanned_names, signature_of
 from .subst import shell_line
-from .unit import Unit, has_image, unit_of
+from .unit import Unit, unit_of
 from .variables import COMMAND
 
 _FILE_IN_MESSAGE = re.compile(
@@ -124,7 +124,6 @@ class NvccAction(CompileAction):
             behind_launcher=bool(line or recipe.launcher),
             reuse_declined=declined,
             whole_phases_only=recipe.whole_phases_only,
-            has_image=has_image(unit),
             kept_folder=kept_folder(output, recipe.user),
             launcher_keys=(_launcher_key(unit), inputs and digest(inputs.encode())),
         )

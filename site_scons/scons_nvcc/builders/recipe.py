@@ -66,14 +66,13 @@ class Recipe:
 
     def file_flags(self, unit: Unit) -> list[str]:
         command.check_paths(unit.kind, *_paths(unit), self.toolkit.host)
-        # The same for a source's object and its images, which then share compiler phases.
-        seed = os.fsencode(unit.stem)
+        source = unit.source.srcnode().get_internal_path()
+        # The same for every output of a source, so that they share compiler phases.
+        seed = os.fsencode(source)
         if self.switches.rdc:  # two objects with one module id cannot be linked together
-            defines = os.fsencode(
-                " ".join(each.value for each in options(self.signature["flags"]) if each.name == "-D")
-            )
-            seed += defines + tokens(read_source(unit.source))
-        return command.file_flags(unit.source.srcnode().get_internal_path(), seed, self.user, self.switches)
+            defines = " ".join(each.value for each in options(self.signature["flags"]) if each.name == "-D")
+            seed = os.fsencode(unit.stem + defines) + tokens(read_source(unit.source))
+        return command.file_flags(source, seed, self.user, self.switches)
 
     def options(self, unit: Unit) -> list[str]:
         output = unit.target.get_internal_path()

@@ -47,19 +47,12 @@ def attach(unit: Unit) -> bool:
     earlier = unit_of(unit.target)
     if earlier is None:
         unit.target.attributes.cuda_unit = unit
-        if unit.kind in ("ptx", "cubin", "fatbin"):
-            unit.source.attributes.cuda_has_image = True
     elif not unit.prebuilt and _what_it_builds(earlier) != _what_it_builds(unit):
         raise CudaError(
             f"{unit.target} is declared twice, from {_described(earlier)} and from {_described(unit)}, or "
             "under different rules. Give each its own target name or variant folder."
         )
     return earlier is None
-
-
-def has_image(unit: Unit) -> bool:
-    """Whether PTX, a cubin or a fatbin of its source is declared."""
-    return hasattr(unit.source.attributes, "cuda_has_image")
 
 
 def source_path(source: Node) -> str:

@@ -19,16 +19,14 @@ from ..toolchain.toolkit import Toolkit
 class ReuseCheck:
     declined: str | None = None
     split_cicc: bool = False
-    changed_kernels: bool = False
-    """These two have passed their self-tests."""
+    why_not_split: str | None = None
 
     def lines(self) -> list[str]:
         if self.declined:
             return [f"off: {self.declined}"]
-        tested = {"splitting cicc": self.split_cicc, "optimising only changed kernels": self.changed_kernels}
         return [
             "on",
-            *(f"{name}: self-test {'passed' if on else 'failed, so off'}" for name, on in tested.items()),
+            "cicc runs in two halves" if self.split_cicc else f"cicc runs whole: {self.why_not_split}",
         ]
 
 
@@ -46,7 +44,7 @@ def check_reuse(toolkit: Toolkit, arch: Arch, environ: Mapping[str, str], cache_
         try:
             if phases.run_phases(argv, environ, reuse).finished.status:
                 return ReuseCheck("A tiny kernel does not compile.")
-            passed = phases.run_self_test(argv, environ, reuse)
+            why = phases.why_cicc_runs_whole(argv, environ, reuse)
         except phases.Declined as reason:
             return ReuseCheck(str(reason))
-    return ReuseCheck(None, passed.halves, passed.changed_kernels)
+    return ReuseCheck(split_cicc=not why, why_not_split=why)

@@ -35,8 +35,6 @@ class Invocation:
     reuse_declined: str = ""
     """The setting that rules out phase reuse, as a sentence. If empty, reuse is tried."""
     whole_phases_only: bool = False
-    has_image: bool = False
-    """The build also declares PTX, a cubin or a fatbin of this source."""
     kept_folder: str = ""
     """The --keep-dir in `argv`."""
     launcher_keys: tuple[str, str] = ("", "")
@@ -108,7 +106,6 @@ def _run(invocation: Invocation, folder: str, spare: Spare) -> tuple[Outcome, st
             spare,
             invocation.whole_phases_only,
             size_limit(os.environ),
-            invocation.has_image,
         )
         try:
             return phases.run_phases(argv, environ, reuse), "", False

@@ -9,7 +9,7 @@ from ..cuda.measures import Cost, KernelResources, PhaseCost
 from .explain import Signature
 
 SUFFIX = ".nvcc"
-VERSION = 2
+VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,8 @@ def write_record(output: str, record: Record) -> None:
 
 
 def read_record(output: str) -> Record | None:
-    """Version 1 lacks some fields. Its signature equals none of today's, so its output is compiled again."""
-    stored = read_checked(output + SUFFIX, VERSION) or read_checked(output + SUFFIX, 1)
+    """None for one of an earlier release, whose output may be wrong and is compiled again."""
+    stored = read_checked(output + SUFFIX, VERSION)
     if stored is None:
         return None
     cost, reads = stored["cost"], stored["reads"]
@@ -68,6 +68,6 @@ def read_record(output: str) -> Record | None:
         cost=cost and Cost(**{**cost, "phases": tuple(PhaseCost(**phase) for phase in cost["phases"])}),
         resources=tuple(KernelResources(**kernel) for kernel in stored["resources"]),
         reads=Reads(**{**reads, "watched": tuple(reads["watched"])}),
-        side_files=tuple(stored.get("side_files", ())),
+        side_files=tuple(stored["side_files"]),
     )
     return Record(**stored)

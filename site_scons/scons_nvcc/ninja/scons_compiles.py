@@ -13,7 +13,7 @@ from ..builders.recipe import Recipe, recipe_for
 from ..builders.scheduling import threads_option
 from ..builders.session import session_of
 from ..builders.signature import scanned_names, signature_of
-from ..builders.unit import Unit, has_image
+from ..builders.unit import Unit
 from ..builders.variables import COMMAND, COMMAND_NAMES
 from ..engine.compile import Invocation
 from ..engine.record import Reads
@@ -55,7 +55,6 @@ def compile_of(unit: Unit, depfile: str) -> tuple[Compile, list[str]]:
         behind_launcher=bool(recipe.launcher),
         reuse_declined=recipe.reuse_declined,
         whole_phases_only=recipe.whole_phases_only,
-        has_image=has_image(unit),
     )
     ptx_check = None
     if unit.kind == "ptx" and recipe.switches.check_ptx:

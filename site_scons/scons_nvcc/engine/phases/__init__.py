@@ -1,4 +1,8 @@
-"""Phase reuse: run nvcc's own plan, skipping each phase whose program, flags and inputs were seen before."""
+"""Phase reuse: run nvcc's own plan, and skip each phase whose result is in the store.
+
+A stored result is used only if the program, its flags and the bytes that it reads are the same. No code here
+reads C++ or PTX to decide that, and no phase goes back to an earlier one.
+"""
 
 from __future__ import annotations
 
@@ -16,17 +20,17 @@ from ...cuda.measures import PhaseCost
 from ..outcome import Outcome
 from ..slots import Spare
 from .asking import NoPlan, planned
-from .cicc import with_stub
+from .halves import TESTED_RELEASES
+from .line_markers import depfile_text
 from .plan import CICC, OPTIMISER, Declined
-from .preprocessed import depfile_text
 from .runner import Runner
 from .schedule import run_in_order
-from .self_test import Passed, self_test
+from .self_test import halves_pass_self_test
 from .steps import Steps
 from .store import LIMIT_BYTES, Store
 from .variables import variables_in_keys
 
-__all__ = ["Declined", "Reuse", "declines_every_file", "run_phases", "run_self_test"]
+__all__ = ["Declined", "Reuse", "declines_every_file", "run_phases", "why_cicc_runs_whole"]
 
 _TESTED_PLATFORM = "linux x86_64"
 
@@ -40,7 +44,6 @@ class Reuse:
     spare: Spare = field(default_factory=Spare)
     whole_phases_only: bool = False
     store_bytes: int = LIMIT_BYTES
-    has_image: bool = False
 
 
 def run_phases(argv: Sequence[str], environ: Mapping[str, str], reuse: Reuse) -> Outcome:
@@ -49,11 +52,7 @@ def run_phases(argv: Sequence[str], environ: Mapping[str, str], reuse: Reuse) ->
     `environ` names a private TMPDIR, which the caller removes.
     """
     with _runner_for(argv, environ, reuse) as (runner, output):
-        runner = replace(runner, is_rebuild=bool(runner.recall()))
-        outcome = _run_plan(runner, reuse, True) or _run_plan(runner, reuse, False)
-        assert outcome
-        if not runner.is_rebuild and outcome.finished.status == 0:
-            runner.note({"compiled": b""})
+        outcome = _run_plan(runner, reuse)
     messages = outcome.finished.output.replace(os.fsencode(runner.plan.output), os.fsencode(output))
     return replace(outcome, finished=replace(outcome.finished, output=messages))
 
@@ -79,10 +78,13 @@ def declines_every_file(argv: Sequence[str], environ: Mapping[str, str], reuse: 
         return not isinstance(reason, NoPlan)
 
 
-def run_self_test(argv: Sequence[str], environ: Mapping[str, str], reuse: Reuse) -> Passed:
-    """For the first cicc of that command. Raises Declined."""
+def why_cicc_runs_whole(argv: Sequence[str], environ: Mapping[str, str], reuse: Reuse) -> str | None:
+    """None if this toolkit's cicc can run in halves. Raises Declined."""
     with _runner_for(argv, environ, reuse) as (runner, _):
-        return self_test(runner, with_stub(next(phase for phase in runner.plan.phases if phase.name == CICC)))
+        if runner.plan.release not in TESTED_RELEASES:
+            return f"its halves have not been tested on CUDA {runner.plan.release}"
+        cicc = runner.plan.first(CICC)
+        return None if cicc and halves_pass_self_test(runner, cicc) else "its halves failed the self-test"
 
 
 @contextlib.contextmanager
@@ -95,25 +97,18 @@ def _runner_for(
         store = Store(reuse.cache_root, reuse.store_bytes)
         with planned(argv, environ) as (plan, lock, output):
             environ = {**environ, **plan.settings}
-            common_key = ("keys 2", reuse.tools_fingerprint, variables_in_keys(plan, environ))
-            runner = Runner(plan, environ, store, common_key, lock, os.path.abspath(output))
-            yield (
-                replace(runner, whole_phases_only=reuse.whole_phases_only, has_image=reuse.has_image),
-                output,
-            )
+            common_key = (reuse.tools_fingerprint, variables_in_keys(plan, environ))
+            yield Runner(plan, environ, store, common_key, lock), output
     except OSError as error:  # If the compile is affected too, plain nvcc will report it.
         raise Declined(f"Phase reuse cannot use {error.filename or 'a file'}: {error.strerror}.") from error
     except CudaError as error:
         raise Declined(str(error)) from error
 
 
-def _run_plan(runner: Runner, reuse: Reuse, may_skip_arithmetic: bool) -> Outcome | None:
-    """None if it has to be done again without that shortcut."""
-    plan, steps, started = runner.plan, Steps(runner, may_skip_arithmetic), time.monotonic()
+def _run_plan(runner: Runner, reuse: Reuse) -> Outcome:
+    plan, steps, started = runner.plan, Steps(runner, not reuse.whole_phases_only), time.monotonic()
     try:
-        end = run_in_order(steps.tasks(), max(reuse.threads, 1), reuse.spare)
-        if steps.skipped_cudafe_in_vain():
-            return None
+        end, status = run_in_order(steps.tasks(), max(reuse.threads, 1), reuse.spare)
     finally:
         for path in plan.intermediates:
             remove(path)
@@ -126,7 +121,7 @@ def _run_plan(runner: Runner, reuse: Reuse, may_skip_arithmetic: bool) -> Outcom
     ]
     results = [step.finished for _, _, step in done]
     finished = Finished(
-        status=results[-1].status,
+        status=status,
         output=plan.messages + b"".join(each.output for each in results),
         seconds=time.monotonic() - started,
         peak_bytes=max(each.peak_bytes for each in results),

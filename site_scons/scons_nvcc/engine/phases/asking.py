@@ -6,6 +6,7 @@ import contextlib
 import os
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import BinaryIO
 
 from ...base.files import remove
@@ -13,8 +14,9 @@ from ...base.process import run
 from ...toolchain.flags import FLAG_VARIABLES
 from ...toolchain.wrappers import behind_exec
 from ..beside_output import locked
-from .options import LINE_TABLES, flag_outside_plan, host_ignores_lines
-from .plan import HOST, PREPROCESS, Declined, Phase, Plan, parse_plan
+from .host import plain_gcc
+from .options import LINE_TABLES, flag_outside_plan
+from .plan import CICC, HOST, PTXAS, Declined, Plan, parse_plan
 
 
 class NoPlan(Declined):
@@ -35,20 +37,18 @@ def planned(argv: Sequence[str], environ: Mapping[str, str]) -> Iterator[tuple[P
         raise Declined("TMPDIR is not set.")
     output, moved = argv[index], os.path.join(environ["TMPDIR"], os.path.basename(argv[index]))
     plan = _ask_for_plan([*argv[:index], moved, *argv[index + 1 :]], environ, moved)
-    if not any(map(_may_record_paths, plan.phases)):
-        yield plan, None, output
+    host = plan.first(HOST)
+    gcc = plain_gcc(host, {**environ, **plan.settings}) if host else None
+    device_flags = (each.flags for each in plan.phases if each.name in (CICC, PTXAS))
+    has_line_tables = not all(map(LINE_TABLES.isdisjoint, device_flags))
+    if not has_line_tables and (gcc or not host):
+        yield replace(plan, plain_gcc=gcc), None, output
         return
     with locked(output) as lock:
         try:
-            yield _ask_for_plan(argv, environ, output), lock, output
+            yield replace(_ask_for_plan(argv, environ, output), plain_gcc=gcc), lock, output
         finally:
             remove(output)  # the caller writes it again, if it is whole
-
-
-def _may_record_paths(phase: Phase) -> bool:
-    if phase.name == HOST:
-        return not host_ignores_lines(phase.flags)
-    return phase.name != PREPROCESS and not LINE_TABLES.isdisjoint(phase.flags)
 
 
 def _ask_for_plan(argv: Sequence[str], environ: Mapping[str, str], output: str) -> Plan:

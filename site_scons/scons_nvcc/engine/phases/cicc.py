@@ -1,11 +1,7 @@
-"""Reusing cicc, which compiles preprocessed device code to PTX and writes a stub for the host compile.
+"""cicc, which compiles the device pass to PTX and writes the stub that the host compile includes.
 
-The module id is part of the names of internal symbols. For an object, cicc reads the id that cudafe++ made;
-for PTX or a cubin, it makes its own. Where the two are equal, both share one result. So the store has two
-entries: the id that cicc makes, under the job's key; and the result, under that key plus an id.
-
-Only cicc's front end can tell whether they are equal. An object's compile finds out if the build has an image
-of the same source too, and starts again if they differ. Otherwise that is left to a later image.
+Where it can, it runs in two halves (halves.py). The front end runs after any edit, but the optimiser, which
+takes most of the time, only if the bitcode has changed.
 """
 
 from __future__ import annotations
@@ -13,201 +9,154 @@ from __future__ import annotations
 import os
 import re
 import threading
-import time
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
-from ...base.files import remove
+from ...base.files import digest, read_if_there, remove
 from ...base.process import Finished
-from . import plan as nvcc
-from .halves import Halves, halves_of
-from .module_id import Seeded
-from .optimiser import Optimiser
-from .own_id import run_with_own_id
-from .plan import FATBIN_NAME, INPUT, MAKES_MODULE_ID, MODULE_ID, OUTPUT, STUB, Phase
-from .runner import CODE_LINES, MESSAGE_LINES, MESSAGES, Runner, Step, restore, together
-from .self_test import self_test
+from .halves import can_split, front_end_command, optimiser_command, optimiser_flags
+from .plan import FATBIN_NAME, MODULE_ID, OPTIMISER, OUTPUT, STUB, Phase
+from .ptxas import PTX_FILE_DIRECTIVE
+from .runner import Runner, Step, is_quiet_success, restore, timed, written_files
+from .self_test import halves_pass_self_test
 
-PTX_FILE_DIRECTIVE = re.compile(rb'\.file\s+\d+\s+"(.*)"(.*)')
 _ERROR = re.compile(rb"(?i): (catastrophic |internal )?error\b|errors? detected")
-_FROM_HALVES = "made with undocumented options"
+_OPTIMISER_KEY = "key of the optimiser's entry"
+
+
+@dataclass(frozen=True)
+class _FrontEnd(Step):
+    optimiser_key: str = ""
+    optimiser_entry: Mapping[str, bytes] | None = None
+    """If the front end was reused, and so has left no bitcode."""
 
 
 class Cicc:
     """`begin` leaves the stub and the module id, and `finish` the PTX."""
 
-    def __init__(self, runner: Runner, phase: Phase) -> None:
-        self._runner, self._planned = runner, phase
-        self._seeded = Seeded.of([flag for flag in phase.flags if flag != MAKES_MODULE_ID])
-        self._lock = threading.Lock()
-        self._early: tuple[bytes, Step] | None = None
-        self._unfinished: tuple[Phase, Halves, Finished] | None = None
+    def __init__(self, runner: Runner, phase: Phase, may_split: bool) -> None:
+        self._runner, self._phase = runner, phase
+        self._bitcode = runner.private_path(f"{os.path.basename(phase.files[OUTPUT])}.bc")
+        self._may_split = may_split and can_split(runner.plan, phase)
+        self._front_end_lock, self._optimiser_lock = threading.Lock(), threading.Lock()
+        self._guess: tuple[bytes, Step] | None = None
+        self._optimised: Step | None = None
         self._has_begun = False
 
-    def can_begin_early(self) -> bool:
+    def has_not_begun(self) -> bool:
         return not self._has_begun
 
-    def begin_early(self, module_id: bytes) -> None:
-        """While cudafe++ still runs, with the id that it is likely to make."""
-        with self._lock:
+    def begin_with_guess(self, module_id: bytes) -> None:
+        """While cudafe++ still runs. `begin` does the work again if the real id is another."""
+        with self._front_end_lock:
             if not self._has_begun:
-                path = os.path.join(self._runner.environ["TMPDIR"], f"{self._planned.arch}.likely_id")
+                path = f"{self._bitcode}.guessed_id"
                 Path(path).write_bytes(module_id)
-                self._early = module_id, self._begin(self._planned.with_files({MODULE_ID: path}), False)
+                self._guess = module_id, timed(lambda: self._begin(self._phase.with_files({MODULE_ID: path})))
 
-    def begin(self, exact_lines: bool = False) -> Step:
-        with self._lock:
-            early, self._early, self._has_begun = self._early, None, True
-            if early and (early[0] == self._planned.read(MODULE_ID) or early[1].finished.status < 0):
-                return early[1]
-            return self._begin(self._planned, exact_lines)
+    def go_on_with_guess(self) -> None:
+        """If cudafe++ takes longer than the front end, the optimiser starts too."""
+        with self._optimiser_lock:
+            if not self._has_begun and self._guess and isinstance(self._guess[1], _FrontEnd):
+                self._optimised = self._optimise(self._guess[1])
 
-    def finish(self) -> tuple[Step | None, Step | None]:
-        """The optimiser's step, if it ran apart. Or else what replaces the step of `begin`, if anything."""
-        if not self._unfinished:
-            return None, None
-        (phase, halves, front_end), self._unfinished = self._unfinished, None
-        may_splice = self_test(self._runner, phase).changed_kernels
-        step = Optimiser(self._runner, halves).perform(phase, may_splice)
-        if step is None:
-            return None, Step(together(front_end, self._run_whole(self._planned)))
-        if step.finished.status == 0:
-            self._save(phase, front_end, _FROM_HALVES)
-        return step, None
+    def begin(self) -> Step:
+        with self._front_end_lock:
+            self._has_begun = True
+            if self._guess:
+                module_id, step = self._guess
+                if step.finished.status < 0 or module_id == self._phase.read(MODULE_ID):
+                    return step
+            with self._optimiser_lock:
+                self._optimised = None
+                return timed(lambda: self._begin(self._phase))
 
-    def _job_key(self) -> str:
-        return self._runner.key(nvcc.CICC, self._seeded.flags, self._runner.input_key(self._planned))
+    def finish(self, begun: Step) -> tuple[Step, Step | None]:
+        """The steps of the front end and the optimiser, or the step of a whole cicc and None."""
+        if not isinstance(begun, _FrontEnd):
+            return begun, None
+        with self._optimiser_lock:
+            optimised = self._optimised or self._optimise(begun)
+        if is_quiet_success(optimised.finished) or optimised.finished.status < 0:
+            return begun, optimised
+        # The bitcode has no line numbers, so only a whole cicc words the optimiser's message as nvcc does.
+        # It writes all but the PTX elsewhere, since later phases may be reading the front end's files.
+        phase = self._phase
+        others = [option for option, path in phase.files.items() if path in phase.writes and option != OUTPUT]
+        aside = phase.with_files({option: f"{self._bitcode}.{option.strip('-')}" for option in others})
+        spent = begun.finished.seconds + optimised.finished.seconds
+        return timed(lambda: self._run_whole(aside, self._runner.phase_key(phase)), spent), None
 
-    def _begin(self, phase: Phase, exact_lines: bool) -> Step:
+    def _begin(self, phase: Phase) -> Step:
+        runner, key = self._runner, self._runner.phase_key(phase)
+
         def work() -> Step:
-            step = self._reuse(phase) or self._compare_with_object(phase)
-            if step and not (step.stale_lines and exact_lines):
-                return step
-            return Step(self._run_front_end(phase) or self._run_whole(phase))
+            if entry := runner.store.get(key):
+                return _restore(phase, entry)
+            if self._may_split and halves_pass_self_test(runner, phase):
+                return self._front_end(phase, runner.key(key, "front end")) or self._run_whole(phase, key)
+            return self._run_whole(phase, key)
 
-        self._unfinished, started = None, time.monotonic()
-        step = self._runner.exclusively(self._job_key(), work)
-        return replace(step, finished=replace(step.finished, seconds=time.monotonic() - started))
+        return runner.exclusively(key, work)
 
-    def _own_id(self) -> bytes:
-        return self._seeded.with_seed((self._runner.store.get(self._job_key()) or {}).get(MODULE_ID, b""))
-
-    def _keep_own_id(self, module_id: bytes) -> None:
-        self._runner.store.put(self._job_key(), {MODULE_ID: self._seeded.without_seed(module_id)})
-
-    def _reuse(self, phase: Phase) -> Step | None:
-        runner, text = self._runner, self._runner.preprocessed[phase.files[INPUT]]
-        module_id = self._own_id() if MAKES_MODULE_ID in phase.flags else phase.read(MODULE_ID)
-        makers = ("",) if runner.whole_phases_only else ("", _FROM_HALVES)
-        entries = (runner.store.get(runner.key(self._job_key(), module_id, maker)) for maker in makers)
-        entry = next(
-            (each for each in entries if each and each[MESSAGE_LINES] == text.lines_named_in(each[MESSAGES])),
-            None,
-        )
-        if not entry:
+    def _front_end(self, phase: Phase, key: str) -> Step | None:
+        """None after an error, since only a whole cicc gives nvcc's exit status."""
+        runner = self._runner
+        # The bitcode is large and is not stored, so this entry is of use only with the optimiser's.
+        entry = runner.store.get(key)
+        if entry and (optimised := runner.store.get(entry[_OPTIMISER_KEY].decode())):
+            return _FrontEnd(_restore(phase, entry).finished, True, entry[_OPTIMISER_KEY].decode(), optimised)
+        remove(self._bitcode)
+        finished = runner.run(front_end_command(phase, self._bitcode))
+        if finished.status < 0:
+            return Step(finished)
+        bitcode = read_if_there(self._bitcode)
+        if finished.status or not bitcode or _ERROR.search(finished.output):  # it may exit with 0 after one
             return None
-        stale_lines = runner.plan.includes_stub_of(phase) and entry[CODE_LINES] != text.lines_named_in(
-            entry[STUB]
-        )
+        optimiser_key = runner.key(OPTIMISER, optimiser_flags(phase), digest(bitcode))
+        self._save(key, phase, finished, {_OPTIMISER_KEY: optimiser_key.encode()})
+        return _FrontEnd(finished, False, optimiser_key)
+
+    def _optimise(self, front_end: _FrontEnd) -> Step:
+        runner, phase, key = self._runner, self._phase, front_end.optimiser_key
+
+        def work() -> Step:
+            if entry := front_end.optimiser_entry or runner.store.get(key):
+                return restore(phase, entry)
+            finished = runner.run(optimiser_command(phase, self._bitcode))
+            if finished.status == 0:  # with a message, the entry only spares the next compile this attempt
+                runner.save(key, phase, finished, {} if finished.output else written_files(phase, [OUTPUT]))
+            return Step(finished)
+
+        return timed(lambda: runner.exclusively(key, work))
+
+    def _run_whole(self, phase: Phase, key: str) -> Step:
+        finished = self._runner.run(phase.argv)
+        if finished.status == 0:
+            ptx = phase.read(OUTPUT)
+            has_file_times = any(rest.strip() for _, rest in PTX_FILE_DIRECTIVE.findall(ptx))
+            if not has_file_times:
+                self._save(key, phase, finished, {OUTPUT: ptx})
+        return Step(finished)
+
+    def _save(self, key: str, phase: Phase, finished: Finished, parts: Mapping[str, bytes]) -> None:
+        files = written_files(phase, [STUB, MODULE_ID])
+        if STUB in files:
+            for option in (STUB, FATBIN_NAME):
+                files[STUB] = files[STUB].replace(phase.quoted(option), _placeholder(option))
+            if b'.stub.c"' in files[STUB] or b'.fatbin.c"' in files[STUB]:
+                return  # it spells one of those names in another way
+        self._runner.save(key, phase, finished, {**files, **parts})
+
+
+def _restore(phase: Phase, entry: dict[str, bytes]) -> Step:
+    if STUB in entry:
         for option in (STUB, FATBIN_NAME):
             entry[STUB] = entry[STUB].replace(_placeholder(option), phase.quoted(option))
-        return restore(phase, {**entry, MODULE_ID: module_id}, stale_lines)
-
-    def _objects_key(self) -> str:
-        return self._runner.key(self._job_key(), "the id of an object")
-
-    def _compare_with_object(self, planned: Phase) -> Step | None:
-        """An image's cicc can stop as soon as its id is that of a stored object."""
-        runner, phase = self._runner, with_stub(planned)
-        # In a rebuild, the optimiser's result is found by its bitcode.
-        if MAKES_MODULE_ID not in phase.flags or runner.is_rebuild or self._own_id():
-            return None
-        if not (stored := runner.store.get(self._objects_key())):
-            return None
-        objects_id = self._seeded.with_seed(stored[MODULE_ID])
-        finished, own_id = run_with_own_id(runner, phase.argv, lambda own_id: own_id == objects_id)
-        if finished and finished.status:
-            return Step(finished) if finished.status < 0 else None
-        self._keep_own_id(own_id)
-        if finished:
-            Path(phase.files[MODULE_ID]).write_bytes(own_id)
-            self._save(phase, finished, "")
-        return Step(finished) if finished else self._reuse(planned)
-
-    def _run_front_end(self, planned: Phase) -> Finished | None:
-        """None if a whole cicc must run. So it does after an error, to give its exit status."""
-        runner, phase = self._runner, with_stub(planned)
-        bitcode = os.path.join(runner.environ["TMPDIR"], f"{phase.arch}.bc")
-        halves = halves_of(phase, bitcode) if runner.is_rebuild and not runner.whole_phases_only else None
-        if not halves or not self_test(runner, phase).halves:
-            return None
-        remove(bitcode)
-        finished = self._run(phase, halves.front_end)
-        # The front end alone may exit with 0 after an error.
-        if finished.status == 0 and (not os.path.exists(bitcode) or _ERROR.search(finished.output)):
-            return None
-        if finished.status == 0:
-            self._unfinished = phase, halves, finished
-        return finished if finished.status <= 0 else None
-
-    def _run_whole(self, planned: Phase) -> Finished:
-        phase = with_stub(planned)
-        finished = self._run(phase, phase.argv)
-        if finished.status > 0 and phase is not planned:
-            return self._runner.run(planned.argv)  # The stub is our addition, and must not be what fails.
-        if finished.status == 0:
-            self._save(phase, finished, "")
-        return finished
-
-    def _run(self, phase: Phase, argv: Sequence[str]) -> Finished:
-        runner = self._runner
-        if MAKES_MODULE_ID in phase.flags:
-            finished = runner.run(argv)
-            if finished.status == 0:
-                self._keep_own_id(phase.read(MODULE_ID))
-            return finished
-        given_id = phase.read(MODULE_ID)
-        mismatch_key = runner.key("the module ids differed for this source", self._seeded.flags)
-        if not runner.has_image:
-            runner.store.put(self._objects_key(), {MODULE_ID: self._seeded.without_seed(given_id)})
-        if not runner.has_image or self._own_id() or runner.store.get(mismatch_key):
-            return runner.run(argv)
-        with_own_id, own_id = run_with_own_id(runner, argv, lambda own_id: own_id != given_id)
-        if with_own_id is None:
-            if phase.files[MODULE_ID] == self._planned.files[MODULE_ID]:  # not a guess
-                runner.store.put(mismatch_key, {MODULE_ID: own_id})
-            return runner.run(argv)
-        if with_own_id.status == 0:
-            self._keep_own_id(own_id)
-        return with_own_id
-
-    def _save(self, phase: Phase, finished: Finished, maker: str) -> None:
-        runner, text = self._runner, self._runner.preprocessed[phase.files[INPUT]]
-        ptx, stub, module_id = map(phase.read, (OUTPUT, STUB, MODULE_ID))
-        for option in (STUB, FATBIN_NAME):
-            stub = stub.replace(phase.quoted(option), _placeholder(option))
-        names_temporary_files = b'.stub.c"' in stub or b'.fatbin.c"' in stub
-        has_file_times = any(rest.strip() for _, rest in PTX_FILE_DIRECTIVE.findall(ptx))
-        if not names_temporary_files and not has_file_times:
-            lines = {
-                MESSAGE_LINES: text.lines_named_in(finished.output),
-                CODE_LINES: text.lines_named_in(stub),
-            }
-            key = runner.key(self._job_key(), module_id, maker)
-            runner.save(key, phase, finished, {OUTPUT: ptx, STUB: stub, **lines})
-
-
-def with_stub(phase: Phase) -> Phase:
-    """For PTX alone, cicc writes no stub. Asking for one lets an object use the result."""
-    if STUB in phase.files:
-        return phase
-    suffixes = {nvcc.GENERATED: ".c", STUB: ".stub.c", nvcc.DEVICE_TEXT: ".gpu"}
-    added = {option: phase.files[MODULE_ID] + suffix for option, suffix in suffixes.items()}
-    words = [word for pair in added.items() for word in pair]
-    return replace(phase, argv=(*phase.argv[:-2], *words, *phase.argv[-2:]), files={**phase.files, **added})
+    return restore(phase, entry)
 
 
 def _placeholder(option: str) -> bytes:
-    """Stands in a stored stub for a file name that differs between compiles."""
+    """Stands in a stored stub for the name of a temporary file."""
     return b"\0%s\0" % option.encode()

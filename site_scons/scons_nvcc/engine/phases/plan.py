@@ -58,6 +58,13 @@ class Phase:
         argv, writes = (tuple(new.get(word, word) for word in words) for words in (self.argv, self.writes))
         return replace(self, argv=argv, files={**self.files, **files}, writes=writes)
 
+    def reads(self, option: str) -> bool:
+        return option in self.files and self.files[option] not in self.writes
+
+    def value_of(self, option: str) -> str:
+        """The word after the last such flag, or nothing."""
+        return dict(zip(self.flags, self.flags[1:])).get(option, "")
+
     def quoted(self, option: str) -> bytes:
         """The file's name as generated code spells it."""
         return b'"%s"' % os.fsencode(self.files.get(option, ""))
@@ -73,15 +80,17 @@ class Plan:
     output: str
     depfile: str
     """Empty when none is asked for."""
+    plain_gcc: tuple[str, ...] | None = None
+    """The flags for the host compile's key. None if that compile must run as nvcc planned it."""
+
+    def first(self, name: str) -> Phase | None:
+        return next((phase for phase in self.phases if phase.name == name), None)
 
     @property
-    def cudafe(self) -> Phase | None:
-        """Only the plan of an object has one."""
-        return next((phase for phase in self.phases if phase.name == CUDAFE), None)
-
-    def includes_stub_of(self, cicc: Phase) -> bool:
-        """The host compile includes the stub of only one architecture."""
-        return bool(self.cudafe and self.cudafe.files[STUB] == os.path.basename(cicc.files.get(STUB, "")))
+    def release(self) -> str:
+        """Of CUDA, such as `13.0`."""
+        defines = dict(flag.partition("=")[::2] for flag in self.phases[0].flags)
+        return f"{defines.get('-D__CUDACC_VER_MAJOR__')}.{defines.get('-D__CUDACC_VER_MINOR__')}"
 
     @property
     def intermediates(self) -> list[str]:
@@ -111,7 +120,7 @@ def parse_plan(printed: bytes, output: str, temporary_folder: str) -> Plan:
     plan = Plan(settings, os.fsencode(messages), _with_dependencies(phases), output, depfile)
     if not any(output in phase.writes for phase in phases):
         raise Declined(f"No phase of nvcc's plan writes {output}.")
-    for path in plan.intermediates:  # A reused file can have old line numbers, so none may be kept.
+    for path in plan.intermediates:  # A reused phase does not write all its files, so none may be kept.
         if path not in removed and os.path.dirname(path) != temporary_folder.rstrip("/"):
             raise Declined(f"nvcc would keep the intermediate file {path}.")
     return plan
@@ -159,7 +168,7 @@ def _phase(argv: tuple[str, ...]) -> Phase:
 def _front_end(program: str, argv: tuple[str, ...]) -> Phase:
     flags, files = _split(argv, [OUTPUT, MODULE_ID, GENERATED, STUB, DEVICE_TEXT, FATBIN_NAME])
     flags = _without_overridden_path(flags)
-    _require_known(program, flags, options.FRONT_END)
+    _require_known(program, flags, options.CUDAFE_AND_CICC)
     needed = {MODULE_ID, GENERATED, STUB} if program == CUDAFE else {MODULE_ID, FATBIN_NAME, OUTPUT}
     if missing := needed - files.keys():
         raise Declined(f"{program} lacks the option {min(missing)}, which phase reuse needs.")

@@ -5,20 +5,20 @@ from __future__ import annotations
 import os
 import shutil
 import signal
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 from ...base.files import digest, remove
 from ...base.process import Finished, run
 from .options import LINE_TABLES
-from .plan import INPUT, Phase, Plan
-from .preprocessed import Preprocessed
+from .plan import INPUT, MODULE_ID, Phase, Plan
 from .store import Store
 
-# An entry of the store has these parts, and its files under the options that name them.
-MESSAGES, MESSAGE_LINES, CODE_LINES = "messages", "lines in messages", "lines in generated code"
+MESSAGES = "messages"
+"""An entry of the store has this part, and the phase's files under the options that name them."""
 
 
 @dataclass(frozen=True)
@@ -27,8 +27,6 @@ class Step:
 
     finished: Finished
     reused: bool = False
-    stale_lines: bool = False
-    """The C++ that it left for the host compiler has the line numbers of an earlier version."""
 
 
 @dataclass(frozen=True)
@@ -37,41 +35,49 @@ class Runner:
     environ: Mapping[str, str]
     store: Store
     common_key: object
-    """Part of every key: the compilers and their environment."""
+    """Part of every key: the contents of the compilers, and the variables that they read."""
     lock: BinaryIO | None = None
     """Held if the plan's files are beside the output."""
-    place: object = None
-    """Tells this output from every other, for what is remembered from one compile of it to the next."""
-    is_rebuild: bool = False
-    """It has been compiled before. Work that only pays at the next edit is left out of a first build."""
-    whole_phases_only: bool = False
-    has_image: bool = False
-    preprocessed: dict[str, Preprocessed] = field(default_factory=dict)
-    """By path; filled in as the preprocess phases end."""
 
     def key(self, *inputs: object) -> str:
         return digest(ascii((self.common_key, inputs)).encode())
 
-    def recall(self, *topic: object) -> dict[str, bytes]:
-        """What the last compile of this output noted. It may be of any version of the source."""
-        return self.store.get(self.key(self.place, topic)) or {}
+    def phase_key(self, phase: Phase, *more: object) -> str:
+        """The program, its flags, and every byte that it reads."""
+        reads = [option for option in (INPUT, MODULE_ID) if phase.reads(option)]
+        paths: list[str] = []
+        if not LINE_TABLES.isdisjoint(phase.flags):  # debug information holds paths
+            named = (path for option, path in phase.files.items() if option != MODULE_ID)
+            paths = [os.getcwd(), *(path for path in named if "tmpxft_" not in path)]
+        contents = [digest(phase.read(option)) for option in reads]
+        return self.key(phase.name, phase.flags, sorted(phase.files), contents, paths, more)
 
-    def note(self, parts: Mapping[str, bytes], *topic: object) -> None:
-        self.store.put(self.key(self.place, topic), parts)
-
-    def input_key(self, phase: Phase) -> object:
-        """Stands for the input of cudafe++ or cicc. Line tables hold line numbers and absolute paths."""
-        text = self.preprocessed[phase.files[INPUT]]
-        return text.code_digest if LINE_TABLES.isdisjoint(phase.flags) else (text.exact_digest, os.getcwd())
+    def private_path(self, name: str) -> str:
+        return os.path.join(self.environ["TMPDIR"], name)
 
     def run(self, argv: Sequence[str]) -> Finished:
-        return with_signal_status(run(argv, self.environ, lock=self.lock))
+        finished = run(argv, self.environ, lock=self.lock)
+        # cudafe++ and cicc catch SIGINT and SIGTERM, and then exit as if the source had an error.
+        if (finished.status, finished.output.strip()) == (4, b"Compilation terminated."):
+            return replace(finished, status=-signal.SIGINT)
+        return finished
+
+    def reuse_or_run(self, key: str, phase: Phase, is_storable: Callable[[], bool] = lambda: True) -> Step:
+        def work() -> Step:
+            if entry := self.store.get(key):
+                return restore(phase, entry)
+            finished = self.run(phase.argv)
+            if finished.status == 0 and is_storable():
+                self.save(key, phase, finished, written_files(phase, phase.files))
+            return Step(finished)
+
+        return self.exclusively(key, work)
 
     def save(self, key: str, phase: Phase, finished: Finished, parts: Mapping[str, bytes]) -> None:
         names = (os.fsencode(os.path.basename(path)) for path in phase.files.values())
         if any(name in finished.output for name in names):
             return  # The next compile gives its files other names.
-        if has_room(phase.writes):
+        if has_room([self.private_path(""), *phase.writes]):
             self.store.put(key, {MESSAGES: finished.output, **parts})
 
     def exclusively(self, key: str, work: Callable[[], Step]) -> Step:
@@ -85,30 +91,32 @@ class Runner:
             return step
 
 
+def timed(work: Callable[[], Step], earlier_seconds: float = 0) -> Step:
+    """The step takes as long as the work, which includes its key and the store."""
+    started = time.monotonic()
+    step = work()
+    seconds = earlier_seconds + time.monotonic() - started
+    return replace(step, finished=replace(step.finished, seconds=seconds))
+
+
+def written_files(phase: Phase, options: Iterable[str]) -> dict[str, bytes]:
+    """The contents of those of these files that the phase has written. For PTX, there may be no module id."""
+    written = set(filter(os.path.exists, phase.writes))
+    return {option: phase.read(option) for option in options if phase.files.get(option) in written}
+
+
+def restore(phase: Phase, entry: Mapping[str, bytes]) -> Step:
+    """Write the files of an entry where the phase would have."""
+    for option, path in phase.files.items():
+        if option in entry:
+            remove(path)  # It may be a hard link into a CacheDir.
+            Path(path).write_bytes(entry[option])
+    return Step(Finished(0, entry[MESSAGES]), reused=True)
+
+
 def has_room(paths: Sequence[str]) -> bool:
     """On a full disk a compiler may write half a file and still succeed."""
     return all(shutil.disk_usage(os.path.dirname(path) or ".").free > 1 << 20 for path in paths)
-
-
-def restore(phase: Phase, entry: Mapping[str, bytes], stale_lines: bool = False) -> Step:
-    """Write the files of an entry where the phase would have."""
-    for option, path in phase.files.items():
-        if option in entry and path in phase.writes:
-            remove(path)  # It may be a hard link into a CacheDir.
-            Path(path).write_bytes(entry[option])
-    return Step(Finished(0, entry[MESSAGES]), reused=True, stale_lines=stale_lines)
-
-
-def with_signal_status(finished: Finished) -> Finished:
-    """cudafe++ and cicc catch SIGINT and SIGTERM, and then exit as if the source had an error."""
-    interrupted = (finished.status, finished.output.strip()) == (4, b"Compilation terminated.")
-    return replace(finished, status=-signal.SIGINT) if interrupted else finished
-
-
-def together(first: Finished, second: Finished) -> Finished:
-    """The outcome of the second, at the cost of both."""
-    peak_bytes = max(first.peak_bytes, second.peak_bytes)
-    return replace(second, seconds=first.seconds + second.seconds, peak_bytes=peak_bytes)
 
 
 def is_quiet_success(finished: Finished) -> bool:

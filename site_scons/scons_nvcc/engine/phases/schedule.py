@@ -21,14 +21,14 @@ class Task:
     is_wanted: Callable[[], bool] = lambda: True
 
 
-def run_in_order(tasks: Mapping[Hashable, Task], threads: int, spare: Spare) -> int:
+def run_in_order(tasks: Mapping[Hashable, Task], threads: int, spare: Spare) -> tuple[int, int]:
     """Perform the tasks, the first ones first, until one gives a status other than 0.
 
-    Returns how many phases nvcc would have started. Those before a failed one still run, since
-    nvcc would have shown their messages, unless a signal ended it.
+    Returns how many phases nvcc would have started, and the status. Those before a failed one still run,
+    since nvcc would have shown their messages, unless a signal ended it.
     """
     end = 1 + max(task.index for task in tasks.values())
-    waiting, done, borrowed = dict(tasks), set[Hashable](), 0
+    waiting, done, borrowed, failure = dict(tasks), set[Hashable](), 0, 0
     running: dict[Future[int | None], Hashable] = {}
     with ThreadPoolExecutor(len(tasks)) as pool:
         while True:
@@ -45,11 +45,11 @@ def run_in_order(tasks: Mapping[Hashable, Task], threads: int, spare: Spare) -> 
                 borrowed -= 1
                 spare.give_back()
             if not running:
-                return end
+                return end, failure
             for future in wait(running, _POLL_SECONDS if ready else None, FIRST_COMPLETED).done:
                 name, status = running.pop(future), future.result() or 0
                 done.add(name)
-                if status:
-                    end = min(end, tasks[name].index + 1)
+                if status and (not failure or tasks[name].index < end):
+                    end, failure = tasks[name].index + 1, status
                 if status < 0:
                     waiting.clear()

@@ -1,122 +1,97 @@
-"""The tasks of one compile: each phase of its plan, and the work that can begin early on a spare core."""
+"""The tasks of one compile, in two chains: cudafe++ and the host compiler; and cicc and ptxas."""
 
 from __future__ import annotations
 
-import time
-from collections.abc import Callable, Hashable, Iterable
-from dataclasses import replace
+from collections.abc import Hashable
 from functools import partial
 
-from . import plan as nvcc
-from .assembler import reuse_or_run_ptxas
 from .cicc import Cicc
-from .cudafe import Cudafe
+from .cudafe import last_module_id, reuse_or_run_cudafe
 from .host import Host
-from .options import host_ignores_lines
-from .plan import INPUT, MAKES_MODULE_ID, OUTPUT, Phase
-from .preprocessed import files_named, read_preprocessed
-from .runner import Runner, Step, is_quiet_success
+from .line_markers import files_named
+from .plan import CICC, CUDAFE, FATBINARY, HOST, OUTPUT, PREPROCESS, PTXAS, Phase
+from .ptxas import reuse_or_run_ptxas
+from .runner import Runner, Step, timed
 from .schedule import Task
+
+_BEGIN, _BEGIN_HOST = "begin", "begin the host compile"
+_GUESS, _GO_ON = "begin with a guess", "go on with the guess"
 
 
 class Steps:
-    def __init__(self, runner: Runner, may_skip_arithmetic: bool) -> None:
+    def __init__(self, runner: Runner, may_split_cicc: bool) -> None:
         self.done: dict[int, Step] = {}
+        """By the index of the phase."""
         self.optimised: dict[int, Step] = {}
         """The second half of each cicc that ran in two."""
-        self.files_read: dict[str, Iterable[bytes]] = {}
-        self._runner, self._phases, cudafe = runner, runner.plan.phases, runner.plan.cudafe
+        self.files_read: dict[str, list[bytes]] = {}
+        """By the path of the preprocessed text."""
+        self._runner, self._phases = runner, runner.plan.phases
         self._ciccs = {
-            index: Cicc(runner, each) for index, each in enumerate(self._phases) if each.name == nvcc.CICC
+            index: Cicc(runner, phase, may_split_cicc)
+            for index, phase in enumerate(self._phases)
+            if phase.name == CICC
         }
-        self._cudafe = cudafe and Cudafe(runner, cudafe, may_skip_arithmetic)
-        self._host = None
-        if cudafe and self._cudafe and host_ignores_lines(self._phases[-1].flags):
-            self._host = Host(runner, self._phases[-1], self._cudafe, cudafe)
+        self._host = Host(runner, self._phases[-1]) if runner.plan.plain_gcc else None
 
     def tasks(self) -> dict[Hashable, Task]:
-        """Each phase under its index. The early ones are last, so that they only get a core that is spare."""
+        """Each phase ends with the task under its index. Of those that are ready, the first one starts."""
         tasks: dict[Hashable, Task] = {}
-        early: dict[Hashable, Task] = {}
-        likely_id = self._cudafe.likely_module_id() if self._cudafe else b""
         for index, phase in enumerate(self._phases):
-            if not (cicc := self._ciccs.get(index)):
-                tasks[index] = Task(index, phase.after, partial(self._perform, index))
-                continue
-            tasks["begin", index] = Task(index, phase.after, partial(self._perform, index))
-            tasks[index] = Task(index, frozenset([("begin", index)]), partial(self._finish_cicc, index))
-            if likely_id and MAKES_MODULE_ID not in phase.flags:
-                source = frozenset(each for each in phase.after if self._phases[each].name == nvcc.PREPROCESS)
-                early["early", index] = Task(
-                    index, source, partial(cicc.begin_early, likely_id), cicc.can_begin_early
-                )
-            if self._host and self._runner.plan.includes_stub_of(phase):
-                after, host = frozenset([("begin", index)]), self._host
-                early["host"] = Task(len(self._phases) - 1, after, host.begin_early, host.can_begin_early)
-        return {**tasks, **early}
+            after: set[Hashable] = set(phase.after)
+            if phase.name == CICC:
+                # Of another cicc, it needs only the module id.
+                needed = frozenset((_BEGIN, each) if each in self._ciccs else each for each in phase.after)
+                tasks[_BEGIN, index] = Task(index, needed, partial(self._begin_cicc, index))
+                after = {(_BEGIN, index)}
+            elif phase.name == FATBINARY and self._host:
+                sources = {(_BEGIN, each) for each in self._ciccs} | self._among(phase.after, CUDAFE)
+                tasks[_BEGIN_HOST] = Task(index, frozenset(sources), self._host.begin)
+                after.add(_BEGIN_HOST)  # it has put an empty fatbin where this one goes
+            tasks[index] = Task(index, frozenset(after), partial(self._perform, index))
+        return {**tasks, **self._guesses()}
 
-    def skipped_cudafe_in_vain(self) -> bool:
-        """Whether cicc has failed to vouch for the line that cudafe++ did not see."""
-        statuses = [step.finished.status for step in (*self.done.values(), *self.optimised.values())]
-        if not self._cudafe or any(status < 0 for status in statuses):
-            return False
-        if any(statuses):
-            return bool(self._cudafe.skipped_line)
-        ciccs = [(self._phases[index], self.done[index].finished.output) for index in self._ciccs]
-        return not self._cudafe.cicc_vouches(ciccs)
+    def _guesses(self) -> dict[Hashable, Task]:
+        """With a core to spare, cicc need not wait for cudafe++'s module id."""
+        cudafe = self._runner.plan.first(CUDAFE)
+        module_id = cudafe and last_module_id(self._runner, cudafe)
+        tasks: dict[Hashable, Task] = {}
+        for index, cicc in self._ciccs.items():
+            after = self._phases[index].after
+            if module_id and self._among(after, CUDAFE):
+                begin = partial(cicc.begin_with_guess, module_id)
+                tasks[_GUESS, index] = Task(index, self._among(after, PREPROCESS), begin, cicc.has_not_begun)
+                guessed = frozenset([(_GUESS, index)])
+                tasks[_GO_ON, index] = Task(index, guessed, cicc.go_on_with_guess, cicc.has_not_begun)
+        return tasks
 
-    def _perform(self, index: int, exact_lines: bool = False) -> int:
-        """Returns the exit status. `exact_lines` rules out a stored result with stale line numbers."""
-        runner, phase = self._runner, self._phases[index]
-        if cicc := self._ciccs.get(index):
-            step = cicc.begin(exact_lines)
-        elif phase.name == nvcc.PREPROCESS:
-            step = _timed(lambda: self._preprocess(phase))
-        elif phase.name == nvcc.CUDAFE and (cudafe := self._cudafe):
-            step = _timed(lambda: cudafe.perform(exact_lines))
-        elif phase.name == nvcc.PTXAS:
-            step = _timed(lambda: reuse_or_run_ptxas(runner, phase))
-        elif phase.name == nvcc.HOST:
-            step = _timed(lambda: self._compile_host(phase), self._host.wait() if self._host else 0)
+    def _among(self, indexes: frozenset[int], name: str) -> frozenset[int]:
+        return frozenset(index for index in indexes if self._phases[index].name == name)
+
+    def _begin_cicc(self, index: int) -> int:
+        self.done[index] = self._ciccs[index].begin()
+        return self.done[index].finished.status
+
+    def _perform(self, index: int) -> int:
+        """Returns the exit status."""
+        phase = self._phases[index]
+        if phase.name == CICC:
+            self.done[index], optimised = self._ciccs[index].finish(self.done[index])
+            if optimised:
+                self.optimised[index] = optimised
+                return optimised.finished.status
+        elif phase.name == HOST and self._host:
+            self.done[index] = self._host.finish()
         else:
-            step = Step(runner.run(phase.argv))
-        self.done[index] = step
-        return step.finished.status
+            self.done[index] = timed(lambda: self._whole_phase(phase))
+        return self.done[index].finished.status
 
-    def _finish_cicc(self, index: int) -> int:
-        started = time.monotonic()
-        optimised, whole = self._ciccs[index].finish()
-        if whole:
-            self.done[index] = whole
-        elif optimised:
-            self.optimised[index] = _timed(lambda: optimised, time.monotonic() - started)
-        return (whole or optimised or self.done[index]).finished.status
-
-    def _preprocess(self, phase: Phase) -> Step:
-        runner, path = self._runner, phase.files[OUTPUT]
-        finished = runner.run(phase.argv)
-        if finished.status == 0 and all(other.files.get(INPUT) != path for other in runner.plan.phases):
-            self.files_read[path] = files_named(phase.read(OUTPUT))  # an image's host pass serves only that
-        elif finished.status == 0:
-            runner.preprocessed[path] = read_preprocessed(phase.read(OUTPUT))
-            self.files_read[path] = runner.preprocessed[path].line_digests
+    def _whole_phase(self, phase: Phase) -> Step:
+        if phase.name == CUDAFE:
+            return reuse_or_run_cudafe(self._runner, phase)
+        if phase.name == PTXAS:
+            return reuse_or_run_ptxas(self._runner, phase)
+        finished = self._runner.run(phase.argv)
+        if phase.name == PREPROCESS and finished.status == 0:
+            self.files_read[phase.files[OUTPUT]] = files_named(phase.read(OUTPUT))
         return Step(finished)
-
-    def _compile_host(self, phase: Phase) -> Step:
-        """Stale line numbers in its input are harmless unless they reach the object or a message."""
-        stale = sorted(index for index, step in self.done.items() if step.stale_lines)
-        step = self._host and self._host.perform()
-        if step and (is_quiet_success(step.finished) or not stale or step.finished.status < 0):
-            return step
-        for index in stale:
-            if self._perform(index, exact_lines=True):
-                return Step(replace(self.done[index].finished, output=b""))
-        return Step(self._runner.run(phase.argv))
-
-
-def _timed(work: Callable[[], Step], earlier_seconds: float = 0) -> Step:
-    started = time.monotonic()
-    step = work()
-    return replace(
-        step, finished=replace(step.finished, seconds=earlier_seconds + time.monotonic() - started)
-    )
