@@ -8,7 +8,8 @@ import pytest
 from support.docs import example
 from support.project import ROOT, kernel
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+MANUAL = sorted((ROOT / "docs").glob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *MANUAL]
 # test_tutorial.py and test_reference.py run every marked block of these.
 RUN_WHOLE = ("tutorial.md", "reference.md")
 
@@ -22,7 +23,7 @@ RUN_WHOLE = ("tutorial.md", "reference.md")
             "build/a.cu.o build/attention/b.cu.o build/a.sm_80.ptx build/attention/b.sm_80.ptx",
         ),
         ("building.md", "rules", "kernels/a.cu.o kernels/attention/b.cu.o kernels/c_sm90.cu.o"),
-        ("parallel-builds.md", "jobs", "kernels/a.cu.o kernels/attention/b.cu.o kernels/c_sm90.cu.o"),
+        ("rebuilds.md", "jobs", "kernels/a.cu.o kernels/attention/b.cu.o kernels/c_sm90.cu.o"),
     ],
 )
 def test_examples_of_the_graph(graph, page, name, compiles):
@@ -46,7 +47,7 @@ def test_the_readme(project):
 
 def test_instances(graph):
     graph.write("gemm.cu", "DTYPE tile[TILE];\n")
-    graph.sconstruct(example("recipes.md", "instances"))
+    graph.sconstruct(example("building.md", "instances"))
     assert len(graph.scons().compiled) == 8
     assert "double tile[128]" in (graph / "build/gemm_double_128.sm_80.ptx").read_text()
     assert "gemm_ptx_gemm_float_64_data" in (graph / "build/gemm_ptx.h").read_text()
@@ -57,9 +58,10 @@ def test_recipes_that_depend_on_nvcc(project):
     project.write("kernels.cpp", kernel())
     project.write("kernels/k.cu", kernel() + "#ifndef CUDA_API_PER_THREAD_DEFAULT_STREAM\n#error\n#endif\n")
     project.write("bindings.cpp", 'extern "C" int answer() { return 42; }')
-    recipes = [example("recipes.md", name) for name in ("module", "compression", "keep", "cpp")]
+    recipes = [example("building.md", name) for name in ("compression", "keep", "cpp")]
+    recipes.append(example("python.md", "ctypes"))
     project.sconstruct(
-        "".join(recipes) + "env = env.Clone(CUDA_ARCHS='90')\n" + example("migrating.md", "cudaforge")
+        "".join(recipes) + "env = env.Clone(CUDA_ARCHS='90')\n" + example("existing-projects.md", "cudaforge")
     )
     assert "code=sm_90a" in project.scons().output
     assert (
@@ -90,7 +92,7 @@ def test_each_example_is_run_and_each_link_leads_somewhere(page):
 
 def test_the_readme_links_every_page():
     readme = (ROOT / "README.md").read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    assert [page.name for page in MANUAL if f"(docs/{page.name})" not in readme] == []
 
 
 def test_troubleshooting_quotes_real_messages():

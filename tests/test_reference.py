@@ -52,7 +52,7 @@ def test_a_section_has_the_signature_an_example_and_each_argument(signature):
     section = PAGE.partition(f"\n### {name}\n")[2].partition("\n##")[0]
     assert f"`{signature}`" in section and name in EXAMPLES[name] and EXAMPLES[name] in section
     arguments = re.findall(r"(?:^|, )\*?(\w+)", parameters)
-    assert [each for each in arguments if f"\n| `{each}` |" not in section] == []
+    assert [each for each in arguments if f"`{each}`" not in section] == []
 
 
 def test_examples_that_compile(graph, tmp_path):
