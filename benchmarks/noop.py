@@ -1,8 +1,8 @@
 """How long a build with nothing to do takes, against stock SCons on the same graph as C++.
 
 The trees are built once by a script that only writes files: a no-op never runs the compiler, and ten
-thousand real compiles would take hours. It hands the toolkit's probes to the real nvcc, and reports the
-system headers of a real compile, so the no-op checks all that it does in real use.
+thousand real compiles would take hours. It hands the toolkit's probes to the real nvcc, and lists the
+source, its headers and those of a real compile, so the no-op checks all that it does in real use.
 """
 
 from __future__ import annotations
@@ -23,9 +23,11 @@ from scons_nvcc.toolchain.locate import Search, locate
 FAKE_COMPILER = """#!/bin/sh
 case " $* " in *" -o "*) ;; *) exec {nvcc} "$@" ;; esac
 while [ $# -gt 0 ]; do
-    case $1 in -o) echo "$2" > "$2" ;; -MF) cp {depfile} "$2" ;; esac
+    case $1 in -o) echo "$2" > "$2" ;; -MF) depfile=$2 ;; esac
+    source=$1
     shift
 done
+[ -z "$depfile" ] || {{ printf 'k.o : %s \\\\\\n' "$source"; cat {depfile}; }} > "$depfile"
 """
 SCONSTRUCT = """
 DefaultEnvironment(tools=[])
@@ -61,8 +63,8 @@ class Trees:
         source = write(root / "empty.cu", "")
         subprocess.run([nvcc, "-M", "-MF", root / "depfile", source], check=True)
         depfile = root / "depfile"
-        headers = depfile.read_text().replace(f"{source} \\\n    ", "", 1)
-        depfile.write_text(headers)
+        own = "".join(f"    include/h{index}.h \\\n" for index in range(50))
+        depfile.write_text(own + depfile.read_text().partition("\n")[2])
         text = FAKE_COMPILER.format(nvcc=shlex.quote(nvcc), depfile=shlex.quote(str(depfile)))
         self.compiler = write(root / "compiler", text)
         self.compiler.chmod(0o755)
@@ -145,7 +147,7 @@ def main(argv: Sequence[str]) -> int:
 
     print("| No-op | Measured | Against | Ratio | Target |\n|---|---|---|---|---|")
     for name, ours, theirs, column, target in (
-        (f"{files:,} files and 50 headers, against stock SCons", cuda, stock, 0, 1.0),
+        (f"{files:,} files and 50 headers, against stock SCons", cuda, stock, 0, 0.85),
         ("The same with 850 pinned headers, against stock SCons", cuda_pinned, stock_pinned, 0, 0.25),
         (f"{10 * files:,} files against {files:,}, time", large, cuda, 0, 12.0),
         (f"{10 * files:,} files against {files:,}, memory", large, cuda, 1, 12.0),

@@ -1,12 +1,10 @@
 """What users' scripts and programs are written against. A line that changes here breaks them."""
 
-import hashlib
 import inspect
 import re
 
 import scons_nvcc
 from scons_nvcc import tool
-from scons_nvcc.engine.record import read_record
 from support.project import ROOT, kernel
 
 FUNCTIONS = [
@@ -69,7 +67,7 @@ def heading(name, function, skip=0):
 
 def test_functions_and_methods():
     assert [heading(name, getattr(scons_nvcc, name)) for name in scons_nvcc.__all__] == FUNCTIONS
-    found = [heading(name, load(), 1) for name, load in sorted(tool.METHODS.items())]
+    found = [heading(name, tool.load(place), 1) for name, place in sorted(tool.METHODS.items())]
     assert found == METHODS
     assert [heading(*each, 1) for each in scons_nvcc.checks().items()] == CHECKS
 
@@ -78,7 +76,10 @@ def test_the_reference_has_every_name():
     source = "".join(path.read_text() for path in (ROOT / "site_scons").rglob("*.py"))
     read = set(re.findall(r'(?:env\.get\(|is_on\(env, |env\[)"((?:CUDA|NVCC|SHNVCC|ZIG)[A-Z_]*)"', source))
     assert read <= set(VARIABLES)
-    assert [name for name in VARIABLES if not re.search(rf"\b{name}\b", source)] == []
+    # The action of a command such as NVCCCOM reads NVCCCOMSTR.
+    assert [
+        name for name in VARIABLES if not re.search(rf"\b{name.removesuffix('STR')}(STR)?\b", source)
+    ] == []
     names = [*FUNCTIONS, *METHODS, *CHECKS, *VARIABLES, "CudaObject", "CudaSharedObject"]
     assert [name for name in names if f"`{name}`" not in REFERENCE] == []
 
@@ -101,22 +102,3 @@ def test_output_names_records_and_generated_symbols(graph):
     ]
     for name, symbols in SYMBOLS.items():
         assert set(symbols.split()) <= set(re.findall(r"\w+", (graph / name).read_text())), name
-
-
-def test_a_record_of_format_1_opens(tmp_path):
-    body = (
-        b'{"output_digest":"ab","cost":{"started":1.0,"seconds":2.0,"peak_bytes":3,"phases":[{"name":"cicc",'
-        b'"arch":"sm_80","seconds":1.5,"reused":false}]},"resources":[{"name":"k","arch":"sm_80",'
-        b'"registers":8,"spill_stores":0,"spill_loads":0,"stack":0,"shared":0,"constant":0}],"reads":{"watched":["h.h"],'
-        b'"system":"","system_digest":"","pinned":""},"signature":{"flags":["-c"]},"full_seconds":2.0,'
-        b'"full_peak_bytes":3}'
-    )
-    (tmp_path / "k.cu.o.nvcc").write_bytes(
-        b"scons-nvcc 1 %s\n%s" % (hashlib.sha256(body).hexdigest().encode(), body)
-    )
-    record = read_record(str(tmp_path / "k.cu.o"))
-    assert (record.reads.watched, record.cost.phases[0].name, record.resources[0].registers) == (
-        ("h.h",),
-        "cicc",
-        8,
-    )

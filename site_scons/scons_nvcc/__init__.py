@@ -8,7 +8,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .builders.protocols import Environment
+    from .scons.protocols import Environment
 
 __all__ = ["add_variables", "checks", "exists", "generate", "jobs", "progress", "wheel_toolkit"]
 
@@ -25,7 +25,7 @@ def generate(env: Environment) -> None:
 
 def exists(env: Environment) -> bool:
     """Whether there is an nvcc for this environment. Loading the tool works without one."""
-    from .builders.environment import nvcc_exists
+    from .settings.environment import nvcc_exists
 
     return nvcc_exists(env)
 
@@ -40,7 +40,7 @@ def add_variables(options: Any, prefix: str = "") -> None:
         (["CUDA_DEBUG", f"{prefix}debug"], "1 compiles kernels for the debugger (-g -G)"),
         (["CUDA_LINEINFO", f"{prefix}lineinfo"], "1 keeps line numbers for profilers (-lineinfo)"),
     ):
-        options.AddVariables((names, f"{text}; type {names[1]}="))  # SCons 4.0's Add() loses the aliases
+        options.AddVariables((names, f"{text}; type {names[1]}="))
 
 
 def jobs(fraction: float = 1.0, limit: int | None = None) -> int:

@@ -3,31 +3,48 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from SCons.Util import CLVar
 
-from .builders import compat, hooks
-from .builders.script_errors import as_script_error
-from .builders.variables import ACTIONS, COMMAND, COMMAND_NAMES, DISCOVERED_NVCC, RULES
 from .link import scons_hooks
+from .scons import compat, patches, stock_builders
+from .scons.script_errors import as_script_error
+from .scons.variables import COMMAND, COMMAND_NAMES, DISCOVERED_NVCC, OTHER_COMPILERS, RULES
 
 if TYPE_CHECKING:
-    from .builders.action import CompileAction
-    from .builders.protocols import Environment, Node
+    from .scons.protocols import Environment, Node
 
-Method = Callable[..., object]
-Loader = Callable[[], Method]
-METHODS: dict[str, Loader] = {}
-"""For each method of an environment, a function that imports it."""
+METHODS = {
+    "PTX": "builders.images:ptx",
+    "Cubin": "builders.images:cubin",
+    "Fatbin": "builders.images:fatbin",
+    "OptixIR": "builders.images:optix_ir",
+    "CudaSources": "builders.sources:cuda_sources",
+    "CudaRule": "settings.rules:cuda_rule",
+    "CudaArchs": "settings.rules:cuda_archs",
+    "CudaToolkit": "settings.environment:cuda_toolkit",
+    "CudaEmbed": "embed.scons_embed:cuda_embed",
+    "CudaKernelAliases": "embed.scons_embed:cuda_kernel_aliases",
+    "CudaDeviceLink": "link.scons_device_link:cuda_device_link",
+    "CudaExtension": "python.scons_extension:cuda_extension",
+    "CudaCargo": "cargo.scons_cargo:cuda_cargo",
+    "CudaHeaders": "deps.scons_dependencies:cuda_headers",
+    "CudaGitDependency": "deps.scons_dependencies:cuda_git_dependency",
+    "CudaCutlass": "deps.scons_dependencies:cuda_cutlass",
+    "CudaCompilationDatabase": "compdb.scons_database:cuda_compilation_database",
+    "CudaReport": "report.scons_report:cuda_report",
+}
 _PASSES_OPTIONS_TO = {"CudaCargo": "CudaEmbed"}
 
 
 def install(env: Environment) -> None:
     if RULES in env:
         return
+    patches.check_version()
     env[RULES] = ()
-    env[ACTIONS] = {".zig": _zig_action}
+    env[OTHER_COMPILERS] = {".zig": lambda: load("zig.scons_zig:ZIG")}
     if "STATICNVCCCMD" in env or "_NVCCCOMCOM" in env:
         # An older CUDA tool's defaults. Its SHNVCCFLAGS of -shared would hide NVCCFLAGS.
         env["SHNVCCFLAGS"] = CLVar("$NVCCFLAGS")
@@ -44,39 +61,48 @@ def install(env: Environment) -> None:
         NVCCHOSTFLAGS=CLVar("$CXXFLAGS $CCFLAGS $CPPFLAGS"),
         SHNVCCHOSTFLAGS=CLVar("$SHCXXFLAGS $SHCCFLAGS $CPPFLAGS"),
     )
-    for name, load in METHODS.items():
-        env.AddMethod(_checked(name, load), name)
-    # A .cu among the sources of a Program goes to the Object builder: see hooks._ObjectHook.emit.
-    hooks.install(env)
+    for name in METHODS:
+        env.AddMethod(_method(name), name)
+    # From here, a .cu among the sources of a Program goes to `emit_object` in builders/objects.py.
+    stock_builders.install(env, _objects_module)
     scons_hooks.install(env)
-    compat.after_reading(env, lambda: _serve_ninja(env))  # SCons's ninja tool may be loaded after this one
+    patches.after_reading(_serve_ninja)  # SCons's ninja tool may be loaded after this one
 
 
-def _serve_ninja(env: Environment) -> None:
-    if compat.ninja_module():
-        from .ninja.scons_export import serve_ninja
+def load(place: str) -> Any:
+    """From `module:name`."""
+    module, _, name = place.partition(":")
+    return getattr(import_module(f".{module}", __package__), name)
 
-        serve_ninja(env)
 
-
-def _checked(name: str, load: Loader) -> Method:
+def _method(name: str) -> Callable[..., object]:
     def method(*arguments: object, **keywords: object) -> object:
         from inspect import signature
 
-        from .builders.arguments import check_call
+        from .scons.arguments import check_call
 
+        function, other = load(METHODS[name]), _PASSES_OPTIONS_TO.get(name)
+        passed_on = signature(load(METHODS[other])).parameters if other else {}
         with as_script_error():
-            passed_on = (
-                signature(METHODS[_PASSES_OPTIONS_TO[name]]()).parameters
-                if name in _PASSES_OPTIONS_TO
-                else {}
-            )
             check_call(
-                name, load(), arguments, {key: keywords[key] for key in keywords if key not in passed_on}
+                name, function, arguments, {key: keywords[key] for key in keywords if key not in passed_on}
             )
-            return load()(*arguments, **keywords)
+            return function(*arguments, **keywords)
 
     return method
+
+
+def _objects_module() -> stock_builders.Objects:
+    from .builders import objects
+
+    return objects
+
+
+def _serve_ninja() -> None:
+    if compat.ninja_module():
+        from .ninja.scons_export import serve_ninja
+
+        serve_ninja()
 
 
 def _nvcc(target: Sequence[Node], source: object, env: Environment, for_signature: bool) -> object:
@@ -91,139 +117,3 @@ def _nvcc_options(target: Sequence[Node], source: object, env: Environment, for_
 
     with as_script_error():
         return option_words(compat.first_node(target), for_signature)
-
-
-def _zig_action() -> type[CompileAction]:
-    from .zig.scons_action import ZigAction
-
-    return ZigAction
-
-
-def _method(name: str) -> Callable[[Loader], Loader]:
-    return lambda load: METHODS.setdefault(name, load)
-
-
-@_method("PTX")
-def _ptx() -> Method:
-    from .builders.images import ptx
-
-    return ptx
-
-
-@_method("Cubin")
-def _cubin() -> Method:
-    from .builders.images import cubin
-
-    return cubin
-
-
-@_method("Fatbin")
-def _fatbin() -> Method:
-    from .builders.images import fatbin
-
-    return fatbin
-
-
-@_method("OptixIR")
-def _optix_ir() -> Method:
-    from .builders.images import optix_ir
-
-    return optix_ir
-
-
-@_method("CudaSources")
-def _cuda_sources() -> Method:
-    from .builders.sources import cuda_sources
-
-    return cuda_sources
-
-
-@_method("CudaRule")
-def _cuda_rule() -> Method:
-    from .builders.rules import cuda_rule
-
-    return cuda_rule
-
-
-@_method("CudaArchs")
-def _cuda_archs() -> Method:
-    from .builders.rules import cuda_archs
-
-    return cuda_archs
-
-
-@_method("CudaToolkit")
-def _cuda_toolkit() -> Method:
-    from .builders.environment import cuda_toolkit
-
-    return cuda_toolkit
-
-
-@_method("CudaEmbed")
-def _cuda_embed() -> Method:
-    from .embed.scons_embed import cuda_embed
-
-    return cuda_embed
-
-
-@_method("CudaKernelAliases")
-def _cuda_kernel_aliases() -> Method:
-    from .embed.scons_embed import cuda_kernel_aliases
-
-    return cuda_kernel_aliases
-
-
-@_method("CudaDeviceLink")
-def _cuda_device_link() -> Method:
-    from .link.scons_device_link import cuda_device_link
-
-    return cuda_device_link
-
-
-@_method("CudaExtension")
-def _cuda_extension() -> Method:
-    from .packaging.scons_extension import cuda_extension
-
-    return cuda_extension
-
-
-@_method("CudaCargo")
-def _cuda_cargo() -> Method:
-    from .packaging.scons_cargo import cuda_cargo
-
-    return cuda_cargo
-
-
-@_method("CudaHeaders")
-def _cuda_headers() -> Method:
-    from .deps.scons_dependencies import cuda_headers
-
-    return cuda_headers
-
-
-@_method("CudaGitDependency")
-def _cuda_git_dependency() -> Method:
-    from .deps.scons_dependencies import cuda_git_dependency
-
-    return cuda_git_dependency
-
-
-@_method("CudaCutlass")
-def _cuda_cutlass() -> Method:
-    from .deps.scons_dependencies import cuda_cutlass
-
-    return cuda_cutlass
-
-
-@_method("CudaCompilationDatabase")
-def _cuda_compilation_database() -> Method:
-    from .compdb.scons_database import cuda_compilation_database
-
-    return cuda_compilation_database
-
-
-@_method("CudaReport")
-def _cuda_report() -> Method:
-    from .report.scons_report import cuda_report
-
-    return cuda_report

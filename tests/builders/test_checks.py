@@ -18,7 +18,7 @@ def test_answers_are_right_and_cached(project):
     more += "configure.CheckCudaFlag('--no-such-flag'), configure.CheckCudaFlag('-arch=sm_86')"
     project.sconstruct(
         "env.CudaRule('*.cu', supports='sm_90a')\n"
-        + example("recipes.md", "checks")
+        + example("building.md", "checks")
         + ASK.format(more)
         + "print(env['NVCCFLAGS'], *env['CPPDEFINES'], env.CudaArchs()[0])",
         CPPPATH=["include"],

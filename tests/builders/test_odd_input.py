@@ -2,7 +2,7 @@
 
 import pytest
 
-from scons_nvcc.builders.headers.includes import SCAN_LIMIT
+from scons_nvcc.engine.includes import SCAN_LIMIT
 from support.project import Project, kernel, scons_command
 
 ENCODINGS = {

@@ -1,43 +1,19 @@
-"""A second build at the same time, a killed one, a full disk, and a damaged CacheDir."""
+"""Compiles at the same time, a killed build, a full disk, and a damaged CacheDir."""
 
 import os
 import re
-import shutil
 import signal
-import subprocess
-import time
 
 import pytest
 
-from support.project import Project, kernel, scons_command
+from support.processes import second_checkout, start, wait_for
+from support.project import kernel, scons_command
 
 # A call whose arguments match goes on only once the file `go` exists.
 PAUSING_COMPILER = """
 case "$*" in *{stop_at}*) echo $$ > paused; until test -e go; do sleep 0.05; done;; esac
 exec g++ "$@"
 """
-
-
-def start(project, *arguments, prefix=()):
-    command = [*prefix, *scons_command(), "-Q", *arguments]
-    output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    return subprocess.Popen(
-        command, cwd=project.folder, env=project.environ, start_new_session=True, **output
-    )
-
-
-def wait_for(path, process):
-    while not path.exists():
-        assert process.poll() is None, process.stdout.read()
-        time.sleep(0.02)
-
-
-def second_checkout(project, tmp_path):
-    other = Project(tmp_path / "other", "unused")
-    other.environ = project.environ
-    shutil.copytree(project.folder, other.folder, dirs_exist_ok=True)
-    other.scons("-c")
-    return other
 
 
 @pytest.mark.parametrize("flags", ["--keep", "--keep --keep-dir kept"])
@@ -55,48 +31,53 @@ def test_kept_files_of_parallel_compiles_stay_apart(project, flags):
     assert list(project.folder.rglob("k.*")) == [project / "k.cu"]
 
 
-@pytest.mark.parametrize("flags", ["", "-g"])
-def test_two_builds_of_one_object_do_not_mix(project, tmp_path, flags):
-    """The first stops before its host compile. With -g the second has to wait for it."""
-    project.write("k.cu", "#include <stdio.h>\n" + kernel(factor="N") + 'int main() { printf("%d", N); }')
-    compiler = project.program("bin/g++", PAUSING_COMPILER.format(stop_at="-DONE*cudafe1"))
-    project.sconstruct(
-        "n = ARGUMENTS.get('n', '1'); CacheDir('../cachedir')\n"
-        "env.Program('k.cu', CPPDEFINES=[('N', n)], NVCCFLAGS=['-Xcompiler=-DONE'] * (n == '1'))",
-        NVCC_CCBIN=compiler,
-        CCFLAGS=flags,
-    )
-    project.environ["SCONS_NVCC_CACHE"] = str(tmp_path / "cache")
-    first = start(project, "k.cu.o")
-    wait_for(project / "paused", first)
-    second = start(project, "n=2", "k.cu.o")
-    if flags:
-        time.sleep(2)
-    else:
-        assert second.wait() == 0
-    project.write("go", "")
-    assert (first.wait(), second.wait()) == (0, 0)
-    other = second_checkout(project, tmp_path)
-    for n in "12":
-        for checkout, arguments in ((project, []), (other, ["--no-cache"])):
-            checkout.scons(f"n={n}", *arguments)
-            assert checkout.run("./k").output == n
-
-
-def test_an_output_that_another_build_replaced_is_neither_trusted_nor_cached(graph):
+def test_an_output_that_something_replaced_is_neither_trusted_nor_cached(graph):
     graph.write("k.cu", kernel())
     graph.sconstruct(
         """
-        import scons_nvcc.builders.action as action
+        import scons_nvcc.engine.job as job
         CacheDir('../cachedir')
-        keep = action.keep_record
+        write = job.write_record
         if ARGUMENTS.get('race'):
-            action.keep_record = lambda node, record: (keep(node, record), open('k.cu.o', 'w').write('other'))
+            job.write_record = lambda path, record: (write(path, record), open(path, 'w').write('other'))
         env.Object('k.cu')
         """
     )
     graph.scons("race=1")
     assert graph.scons().compiled == ["k.cu.o"] and graph.is_up_to_date()
+
+
+def test_a_program_of_a_killed_build_is_linked_again(project):
+    """It has CUDA only through LIBS. The killed build has left the old .sconsign."""
+    project.write("main.cpp", "int value();\nint main() { return value(); }\n")
+    project.sconstruct("env.Program('app', 'main.cpp', LIBS=[env.StaticLibrary('k.cu')])")
+    for number in (1, 2):
+        signatures = {path: path.read_bytes() for path in project.folder.glob(".sconsign*")}
+        project.write("k.cu", f"int value() {{ return {number}; }}\n")
+        project.scons()
+    for path, content in signatures.items():
+        path.write_bytes(content)
+    project.write("k.cu", "int value() { return 1; }\n")
+    project.scons()
+    assert project.run("./app").status == 1
+
+
+def test_a_projects_own_cachedir_class_is_kept(graph):
+    graph.write("k.cu", kernel())
+    graph.write("plain.c", "")
+    graph.sconstruct(
+        """
+        import SCons.CacheDir
+        class Own(SCons.CacheDir.CacheDir):
+            def push(self, node):
+                print('own class pushes', node)
+                return super().push(node)
+        env.Object('k.cu', CPPDEFINES='OVERRIDDEN'); env.Object('plain.c')
+        env.CacheDir('../cachedir', Own)
+        """
+    )
+    assert re.findall("own class pushes (.*)", graph.scons().output) == ["k.cu.o", "plain.o"]
+    assert len(list(graph.folder.glob("../cachedir/*/*.nvcc"))) == 1
 
 
 def test_a_post_action_may_change_the_output(graph):
@@ -116,7 +97,7 @@ def test_builds_with_one_process_id_do_not_wait_for_each_other(project, tmp_path
         """
         import time, scons_nvcc.engine.phases.cicc as cicc
         if ARGUMENTS.get('stop'):
-            cicc.Cicc._reuse = lambda *arguments: (open('paused', 'w').close(), time.sleep(600))
+            cicc.Cicc._front_end = lambda *arguments: (open('paused', 'w').close(), time.sleep(600))
         env.PTX('k.cu')
         """
     )

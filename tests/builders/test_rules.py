@@ -176,3 +176,10 @@ def test_architecture_flags_become_the_request(three):
     three.sconstruct("env.PTX('a.cu')", CUDA_ARCHS=None, NVCCFLAGS=flags)
     assert three.scons().compiled == ["a.sm_86.ptx", "a.sm_90a.ptx"]
     assert "90a" not in (three / "a.sm_86.ptx").read_text()
+
+
+def test_clean_removes_the_object_of_a_skipped_source(three):
+    three.sconstruct("env.CudaRule('a.cu', supports='90a'); env.StaticLibrary('k', ['a.cu', 'b.cu'])")
+    assert three.scons("arch=90").compiled == ["a.cu.o", "b.cu.o"]
+    three.scons("-c", "arch=80")
+    assert not list(three.folder.glob("*.o*"))

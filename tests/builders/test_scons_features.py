@@ -176,6 +176,26 @@ def test_implicit_cache(graph):
         assert graph.scons("--implicit-cache").compiled == ["k.cu.o"]
 
 
+def test_implicit_cache_notices_a_shadow(graph):
+    graph.sconstruct("env.Object('k.cu')", CPPPATH=["first", "second"])
+    graph.write("k.cu", "#include <h.h>\n")
+    for folder in ("second", "first"):
+        graph.write(f"{folder}/h.h", f"int {folder};\n")
+        graph.scons("--implicit-cache")
+        assert f"int {folder};" in text_of(graph, "k.cu.o")
+
+
+def test_ignored_headers_and_headers_later_in_the_path_rebuild_nothing(graph):
+    graph.sconstruct("env.Ignore(env.Object('k.cu'), 'stamp.h')", CPPPATH=["first", "second"])
+    graph.write("k.cu", '#include <h.h>\n#include "stamp.h"\n')
+    for name in ("first/h.h", "stamp.h"):
+        graph.write(name, "")
+    graph.scons()
+    for name in ("second/h.h", "stamp.h"):
+        graph.write(name, "int changed;\n")
+    assert graph.is_up_to_date()
+
+
 def test_interactive_mode_sees_edits(graph):
     graph.sconstruct("env.Object('k.cu')")
     graph.write("k.cu", '#include "a.h"\n')
@@ -238,6 +258,7 @@ def test_a_header_that_the_scanner_missed_never_gives_a_wrong_hit(graph):
         graph.scons()
         assert text in text_of(graph, "k.cu.o")
         graph.scons("-c")
+    assert graph.scons().compiled == []
 
 
 @pytest.mark.core

@@ -86,6 +86,27 @@ def test_ccache_sees_a_shadow_of_a_header_that_a_macro_names_without_a_record(gr
         graph.scons("-c")
 
 
+def test_ccache_sees_a_file_that_a_dependency_tests_for_without_a_record(project, tmp_path):
+    need(shutil.which("ccache"), "ccache")
+    environ = {
+        "CCACHE_DIR": f"{tmp_path}/ccache",
+        "CCACHE_SLOPPINESS": "include_file_mtime,include_file_ctime",
+    }
+    project.write("tree/lib.h", "#if __has_include(<part.h>)\n#define V 2\n#else\n#define V 1\n#endif\n")
+    project.write("k.cu", "#include <lib.h>\nint main() { return V; }\n")
+    project.sconstruct(
+        f"env['ENV'].update({environ}); env.Program('k.cu', CUDA_DEPS=env.CudaHeaders('tree'))",
+        CPPPATH=["inc"],
+        NVCC_LAUNCHER="ccache",
+    )
+    part = project.write("inc/part.h", "")
+    for status in (2, 1):
+        project.scons()
+        assert project.run("./k").status == status
+        project.scons("-c")
+        part.unlink(missing_ok=True)
+
+
 @pytest.mark.parametrize(
     ("wrapper", "edited", "text"),
     [
@@ -287,3 +308,46 @@ def test_an_interactive_session_forgets_a_mended_error(graph):
         command, input=commands, cwd=graph.folder, env=graph.environ, capture_output=True, text=True
     )
     assert done.stderr.count("is UTF-16") == 1 and value(graph) == "2"
+
+
+@pytest.mark.parametrize(
+    "setting", [{"NVCCFLAGS": "-optf flags.txt"}, {"CUDA_WATCH": ["flags.txt"]}], ids=str
+)
+def test_an_unlisted_input_that_is_saved_during_the_build_and_put_back(graph, setting):
+    graph.write("k.cu", "")
+    graph.write("flags.txt", "-DV=1")
+    graph.program("meanwhile", 'test -e done || echo -DV=2 > flags.txt\ntouch done\nexec "$@"')
+    graph.sconstruct("env.Object('k.cu', NVCCCOM='./meanwhile ' + env['NVCCCOM'])", **setting)
+    assert "flags.txt changed during the build" in graph.scons().output
+    graph.write("flags.txt", "-DV=1")
+    assert graph.scons().compiled == ["k.cu.o"] and graph.is_up_to_date()
+
+
+def test_a_header_counts_again_once_it_is_no_longer_ignored(graph):
+    graph.write("k.cu", BY_MACRO.format('"v.h"'))
+    graph.write("v.h", "#define V 1\n")
+    graph.sconstruct("env.Ignore(env.Object('k.cu'), 'v.h')")
+    graph.scons()
+    graph.write("v.h", "#define V 2\n")
+    assert graph.is_up_to_date()
+    graph.sconstruct("env.Object('k.cu')")
+    graph.scons()
+    assert value(graph) == "2"
+
+
+def test_a_header_that_is_generated_midway_costs_no_cache_entry(graph):
+    graph.write("a.cu", '#include "own.h"\n#include <cstddef>\n')
+    graph.write("own.h", "")
+    graph.write("b.cu", '#if __has_include("config.h")\n#include "config.h"\n#endif\n')
+    graph.sconstruct(
+        """
+        CacheDir('../cachedir')
+        first = env.Object('a.cu')
+        env.Depends(env.Textfile('gen/config.h', ['// made']), first)
+        env.Object('b.cu')
+        """,
+        CPPPATH=["gen"],
+    )
+    assert graph.scons().compiled == ["a.cu.o", "b.cu.o"]
+    graph.scons("-c")
+    assert graph.scons().compiled == []

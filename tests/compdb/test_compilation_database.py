@@ -24,7 +24,7 @@ def test_it_holds_every_source_wherever_the_call_stands(graph):
         "env.Append(CPPPATH=['src'], CXXFLAGS=['-std=c++17', '-fconcepts'], CCCOMSTR='CC')\n"
         "env.Append(CPPDEFINES=[('N', ARGUMENTS.get('n', 1))], NVCCFLAGS=['-DM=2', '--use_fast_math'])\n"
         "env.Program('out/app', ['out/a.c', 'out/k.cu'])\n"
-        + docs.example("editors.md", "database")
+        + docs.example("existing-projects.md", "database")
         + "env.Clone(SHCXXCOM='${TEMPFILE(\"$SHCXX -c $SOURCES\")}', MAXLINELENGTH=1)"
         ".SharedObject('out/b.cpp')\n"
         "env.PTX(['out/k.cu', 'out/only ptx é.cu'])\n"

@@ -176,7 +176,7 @@ def test_the_examples_in_the_manual(build, nvcc, machine, upstream):
     commit = upstream.commit({"include/fastmath.h": "#define ANSWER 1111\n", "src/tables.cu": source})
     machine.configure_git(f'[url "{upstream.url}"]\ninsteadOf = https://example.com/fastmath.git\n')
     build.write("solver.cu", source)
-    body = example("git-dependencies.md", "pinned") + example("git-dependencies.md", "sources")
+    body = example("header-libraries.md", "pinned") + example("header-libraries.md", "sources")
     build.sconstruct(body.replace("0123456789abcdef0123456789abcdef01234567", commit))
     assert len(build.scons(GIT_ALLOW_PROTOCOL="file").compiled) == 2
     assert "1111" in (build / "build/tables.sm_80.ptx").read_text()

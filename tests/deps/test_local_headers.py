@@ -10,7 +10,7 @@ def test_contents_rebuild_and_nothing_is_scanned(graph):
     header = graph.write("third_party/include/lib/a.h", '#include "../../outside.h"\n#define FACTOR 2\n')
     outside = graph.write("third_party/outside.h", "")
     graph.write("scale.cu", "#include <lib/a.h>\n" + kernel(factor="FACTOR"))
-    graph.sconstruct(example("python.md", "headers") + "print(*env['CUDA_DEPS'][0].include_dirs)")
+    graph.sconstruct(example("header-libraries.md", "headers") + "print(*env['CUDA_DEPS'][0].include_dirs)")
     output = graph.scons("--tree=all", "scale.cu.o").output
     assert output.startswith(f"{graph / 'third_party/include'}\n") and "a.h" not in output
     os.utime(header, (1, 1))

@@ -43,7 +43,7 @@ def test_a_second_checkout_gets_hits_from_redis(tmp_path, nvcc, redis):
             SCCACHE_IDLE_TIMEOUT="120",
         )
         build = "env.Program('app', 'k.cu'); env.PTX('k.cu')"
-        checkout.sconstruct(example("parallel-builds.md", "sccache") + build)
+        checkout.sconstruct(example("rebuilds.md", "sccache") + build)
         checkout.write("h.h", "#define FACTOR 2\n")
         checkout.write(
             "k.cu", '#define NAME "h.h"\n#include NAME\n' + kernel(factor="FACTOR") + "int main() {}"

@@ -267,3 +267,20 @@ def test_a_language_in_nvccs_variables_does_not_reach_it(app):
         "env['ENV']['NVCC_APPEND_FLAGS'] = '-x cu'\nenv.CudaDeviceLink('linked', 'twice.cu')", CUDA_RDC=True
     )
     assert "linked.o" in app.scons().compiled
+
+
+def test_a_generated_options_file_can_ask_for_relocatable_code(project):
+    project.write("k.cu", "__global__ void k() {}\nint main() {}")
+    project.sconstruct(
+        "env.Textfile('flags.txt', ['-rdc=true']); env.Program('app', 'k.cu', NVCCFLAGS='-optf flags.txt')"
+    )
+    assert "-dlink" in project.scons().output
+    assert project.run("./app").status == 0 and project.is_up_to_date()
+
+
+def test_a_host_compiler_that_is_set_after_the_call_reaches_the_device_link(project):
+    project.write("k.cu", "__global__ void k() {}\nint main() {}")
+    other = project.program("other/g++", 'exec /usr/bin/g++ "$@"')
+    project.sconstruct(f"env.Program('app', 'k.cu'); env['NVCC_CCBIN'] = {other!r}", CUDA_RDC=True)
+    commands = [line for line in project.scons().output.splitlines() if "-ccbin=" in line]
+    assert len(commands) == 2 and all(f"-ccbin={other}" in line for line in commands)

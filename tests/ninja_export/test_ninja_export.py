@@ -1,6 +1,7 @@
 """After SCons has written build.ninja, ninja alone is right."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -179,3 +180,82 @@ env.CudaCompilationDatabase()
         assert f" {number};" in (project / "z.sm_80.ptx").read_text()
     assert (project / "kept/kept.cpp1.ii").exists()
     assert "main.cu" in (project / "compile_commands.json").read_text()
+
+
+def test_only_the_variables_that_the_tool_reads_are_stored(graph):
+    graph.write("k.cu", kernel())
+    graph.program("launcher", 'echo "$SCCACHE_REDIS" > seen; exec "$@"')
+    graph.sconstruct(NINJA + "env.CudaEmbed('k.h', env.PTX('k.cu'))", NVCC_LAUNCHER="./launcher")
+    ninja = Ninja(graph)
+    secrets = {"DATABASE_URL": "postgres://me:hunter2@db", "SCCACHE_REDIS": "redis://me:hunter2@cache"}
+    graph.scons("--disable-execute-ninja", **secrets)
+    graph.environ["SCCACHE_REDIS"] = "at the run"
+    ninja.build()
+    assert (graph / "seen").read_text() == "at the run\n"
+    assert [
+        path for path in graph.folder.rglob("*") if path.is_file() and b"hunter2" in path.read_bytes()
+    ] == []
+
+
+@pytest.mark.parametrize("folder", ["R&D", "it's; a*b <c>"])
+def test_an_include_folder_with_an_odd_name(graph, folder):
+    graph.write("k.cu", "#include <v.h>\n")
+    graph.write(f"{folder}/other.h", "")
+    graph.write("last/v.h", "int last;\n")
+    graph.sconstruct(NINJA + "env.Object('k.cu')", CPPPATH=[folder, "last"])
+    ninja = Ninja(graph)
+    ninja.export()
+    ninja.build()
+    for text in ("int one;", "int two;"):
+        graph.write(f"{folder}/v.h", text)
+        ninja.build()
+        assert text in (graph / "k.cu.o").read_text()
+    (graph / folder / "v.h").unlink()
+    ninja.build()
+    assert "int last;" in (graph / "k.cu.o").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "new"),
+    [
+        ('#include "v.h"', "src/v.h"),
+        ('#define NAME "v.h"\n#include NAME', "src/v.h"),
+        ("#include <sub/w.h>", "not yet/sub/w.h"),
+        ("", "inc/stddef.h"),
+        ('#if __has_include("maybe.h")\nint shadow;\n#endif', "src/maybe.h"),
+    ],
+)
+@pytest.mark.parametrize("by_scons", [False, True])
+def test_a_new_header_beside_the_outputs_is_noticed(graph, text, new, by_scons):
+    graph.write("src/k.cu", text + "\n")
+    for name in ("inc/v.h", "inc/sub/w.h"):
+        graph.write(name, "")
+    own = ", NVCCCOM='env ' + env['NVCCCOM']" if by_scons else ""
+    graph.sconstruct(NINJA + f"env.Object('src/k.cu'{own})", CPPPATH=["not yet", "inc"])
+    ninja = Ninja(graph)
+    ninja.export()
+    ninja.build()
+    graph.write(new, "int shadow;\n")
+    ninja.build()
+    assert "int shadow" in (graph / "src/k.cu.o").read_text()
+    (graph / new).unlink()
+    ninja.build()
+    assert "int shadow" not in (graph / "src/k.cu.o").read_text()
+
+
+def test_an_edit_of_relocatable_code_gets_the_seed_of_a_clean_build(graph):
+    graph.write("k.cu", "int one;\n")
+    graph.sconstruct(NINJA + "env.Object('k.cu')", CUDA_RDC=True)
+    ninja = Ninja(graph)
+    ninja.export()
+    ninja.build()
+    before = set(re.findall(r"--frandom-seed=\d+", (graph / "build.ninja").read_text()))
+    graph.write("k.cu", "int two;\n")
+    ninja.build()
+    after = set(re.findall(r"--frandom-seed=\d+", (graph / "build.ninja").read_text()))
+    assert before != after == set(re.findall(r"--frandom-seed=\d+", ninja_free_command(graph)))
+
+
+def ninja_free_command(project):
+    project.sconstruct("env.Object('k.cu')", CUDA_RDC=True)
+    return project.scons("-n").output

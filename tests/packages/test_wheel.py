@@ -40,7 +40,7 @@ def user(tmp_path_factory, user_cache):
     other = user.program("../other/nvcc", "echo this nvcc is not the pinned one; exit 1")
     path = os.pathsep.join([str(folder / "fresh/bin"), os.path.dirname(other), os.environ["PATH"]])
     user.environ.update(PATH=path, NVCC=other, MAX_JOBS="1", PIP_NO_COMPILE="1")
-    run(user, "sh", "-ec", example("wheels.md", "commands"))
+    run(user, "sh", "-ec", example("python.md", "commands"))
     yield user
     shutil.rmtree(folder)
 

@@ -4,6 +4,9 @@ import json
 import os
 import re
 import shutil
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -309,3 +312,33 @@ def test_init_gives_a_project_that_builds(windows):
     assert ".entry scale" in (windows / "build/kernels_ptx.h").read_text()
     windows.scons("-c", "kernels", "ptx")
     assert not os.listdir(windows / "build")
+
+
+def test_a_second_build_waits_and_a_nested_one_does_not(windows):
+    windows.write("k.cu", kernel())
+    windows.sconstruct(
+        """
+        import subprocess, sys, time
+        SCONS = [sys.executable, '-m', 'SCons', '-Q']
+        def nested(target, source, env):
+            return subprocess.call([*SCONS, 'k.sm_80.ptx'])
+        def hold(target, source, env):
+            open('holding', 'w').close()
+            while not os.path.exists('go'):
+                time.sleep(0.1)
+        env.PTX('k.cu')
+        env.Alias('outer', env.Cubin('k.cu'), [nested, hold])
+        """
+    )
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(windows.scons, "outer")
+        while not (windows / "holding").exists() and not first.done():
+            time.sleep(0.1)
+        command = ["wine", platforms.PYTHON, "-u", "-m", "SCons", "-Q", "k.sm_80.ptx"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen(command, cwd=windows.folder, env=windows.environ, **pipes) as second:
+            has_waited = any(b"waiting for another build" in line for line in second.stdout)
+            windows.write("go", "")
+            second.communicate()
+        assert first.result().compiled == ["k.sm_80.cubin", "k.sm_80.ptx"]
+    assert has_waited and second.returncode == 0 and not list(windows.folder.glob(".sconsign*lock*"))

@@ -45,7 +45,7 @@ def test_a_log_gets_one_plain_counted_line_a_step(project):
     project.write("k.cu", kernel())
     project.write("main.cpp", "int main() {}")
     project.sconstruct(
-        example("progress.md", "progress")
+        example("building.md", "progress")
         + "env.Program('first', 'main.cpp')\n"
         + "env.Program('second', 'main.o', LIBS=['k'], LIBPATH=['.'])\n"
         + "env.StaticLibrary('k', 'k.cu')\n"

@@ -8,15 +8,10 @@ from support.project import need
 from support.releases import RELEASES, unpack
 
 
-@pytest.fixture(scope="session", params=RELEASES, ids=lambda release: release.commit[:7])
-def release(request):
-    return request.param
-
-
-@pytest.fixture(scope="session")
-def released(release, tmp_path_factory):
+@pytest.fixture(scope="session", params=RELEASES, ids=lambda commit: commit[:7])
+def released(request, tmp_path_factory):
     """A folder with the release's files."""
-    return unpack(release, tmp_path_factory.mktemp("release"))
+    return unpack(request.param, tmp_path_factory.mktemp("release"))
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,8 @@ import shutil
 import pytest
 
 from support.git import Repository, git_environ
-from support.project import kernel
-from support.releases import VersionedProject
+from support.project import ROOT, kernel, need
+from support.releases import RELEASES, VersionedProject, unpack
 from support.traps import AFTER_A_LAMBDA
 
 EVERY_BUILDER = """
@@ -126,7 +126,7 @@ def kernels_of(reported):
     }
 
 
-def test_an_upgrade_with_the_stand_in_compiler(graph, release, released, tmp_path):
+def test_an_upgrade_with_the_stand_in_compiler(graph, released, tmp_path):
     """Quick, so that it runs on every version of SCons and Python."""
     project = VersionedProject(graph.folder, tmp_path / "cache", graph.environ["NVCC"])
     project.write("a.cu", kernel())
@@ -136,28 +136,19 @@ def test_an_upgrade_with_the_stand_in_compiler(graph, release, released, tmp_pat
     assert len(project.scons(code=released).compiled) == 3
 
     project.write("hidden.h", "#define HIDDEN 222\n")
-    compiled = project.scons().compiled
+    assert len(project.scons().compiled) == 3 and project.scons().compiled == []
     assert "*= 222" in (project / "by_macro.sm_80.ptx").read_text()
-    if release.same_signatures:
-        assert compiled == ["by_macro.sm_80.ptx"]
 
 
 @pytest.mark.slow
-def test_the_build_folder_is_up_to_date(upgrade, release):
+def test_a_build_folder_is_compiled_once_more(upgrade):
     binaries, reported = upgrade.binaries(), upgrade.reported()
-    probes = set(upgrade.folder.glob("user-cache/probes-*/*"))
     upgrade.remove("cachedir")
     (upgrade.project / "report.json").unlink()
-    if release.same_signatures:
-        assert upgrade.project.scons("-q", "outputs").status == 0
-    upgrade.project.scons(".")
+    assert {"build/a.sm_80.cubin", "build/caller.cu.o"} <= set(upgrade.project.scons(".").compiled)
+    assert upgrade.project.scons("-q", "outputs").status == 0
     assert upgrade.binaries().keys() >= binaries.keys() >= {"app", "libshared.so", "a.fatbin", "z.sm_80.ptx"}
     assert kernels_of(upgrade.reported()) == kernels_of(reported)
-    if release.same_signatures:
-        assert differing(upgrade.binaries(), binaries) == []
-        # The costs can only have come from the release's records.
-        assert all(upgrade.reported()[path]["cost"] == entry["cost"] for path, entry in reported.items())
-        assert probes and set(upgrade.folder.glob("user-cache/probes-*/*")) == probes
 
 
 @pytest.mark.slow
@@ -178,21 +169,17 @@ def test_edits_give_the_bytes_of_a_clean_build(upgrade):
 
 
 @pytest.mark.slow
-def test_the_cachedir_serves_a_new_build_folder(upgrade, release):
-    binaries, reported = upgrade.binaries(), upgrade.reported()
+def test_no_entry_of_the_cachedir_is_trusted(upgrade):
+    reported = upgrade.reported()
     upgrade.remove("project/build")
     run = upgrade.project.scons(".")
+    assert set(re.findall(r"Retrieved `(.*)'", run.output)) <= {"build/main.o"}
     assert kernels_of(upgrade.reported()) == kernels_of(reported)
     assert upgrade.project.run("build/app").status == 0
-    if release.same_signatures:
-        assert run.compiled == ["build/by_macro.sm_80.ptx"]  # such an output enters no CacheDir
-        assert "Retrieved `build/z.sm_80.ptx'" in run.output
-        assert differing(upgrade.binaries(), binaries) == []
 
 
 @pytest.mark.slow
-def test_the_phase_store_serves_a_clean_build_and_the_documents_keep_their_keys(upgrade, release):
-    binaries = upgrade.binaries()
+def test_the_manifest_and_the_report_keep_their_keys(upgrade):
     documents = {name: upgrade.read_json(name) for name in ("build/manifest.json", "report.json")}
     upgrade.remove("project/build", "cachedir")
     upgrade.project.scons(".")
@@ -202,15 +189,6 @@ def test_the_phase_store_serves_a_clean_build_and_the_documents_keep_their_keys(
         assert new["version"] == old["version"] and key_paths(old) - key_paths(new) == set()
     entries = [module["entries"] for module in upgrade.read_json("build/manifest.json")["modules"]]
     assert entries == [module["entries"] for module in documents["build/manifest.json"]["modules"]]
-    if release.same_signatures:
-        phases = [
-            phase
-            for entry in upgrade.reported().values()
-            if entry["cost"]
-            for phase in entry["cost"]["phases"]
-        ]
-        assert {phase["reused"] for phase in phases if phase["name"] == "cicc"} == {True}
-        assert differing(upgrade.binaries(), binaries) == []
 
 
 @pytest.mark.slow
@@ -231,3 +209,18 @@ def test_an_upgrade_mends_an_object_that_a_release_built_wrongly(project, releas
     project.scons("-c")
     project.scons("--cache-disable", "reuse=0")
     assert (project / "k.cu.o").read_bytes() == upgraded
+
+
+@pytest.mark.slow
+def test_ninja_takes_up_the_export_of_the_last_release(project, tmp_path):
+    released = unpack(RELEASES[-1], tmp_path / "release")
+    ninja, installed = need(shutil.which("ninja"), "ninja"), tmp_path / "site-packages"
+    shutil.copytree(released / "site_scons", installed)
+    project.write("k.cu", kernel())
+    project.sconstruct("SetOption('experimental', 'ninja'); env.Tool('ninja'); env.PTX('k.cu')")
+    project.environ["PYTHONPATH"] = str(installed)
+    project.scons()
+    shutil.rmtree(installed)
+    shutil.copytree(ROOT / "site_scons", installed, copy_function=shutil.copy)
+    run = project.run(ninja)
+    assert run.status == 0 and "Compiling k.sm_80.ptx" in run.output, run.output

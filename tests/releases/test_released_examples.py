@@ -54,8 +54,9 @@ def test_zig(copy_of, zig):
 def test_cargo(copy_of, tmp_path):
     project, out = copy_of("examples/cargo"), tmp_path / "out"
     out.mkdir()
-    project.scons(OUT_DIR=str(out), CARGO_FEATURE_CUDA="1", CUDA_COMPUTE_CAP="80")
-    lines = (out / "cargo.txt").read_text().splitlines()
+    printed = project.scons(OUT_DIR=str(out), CARGO_FEATURE_CUDA="1", CUDA_COMPUTE_CAP="80").output
+    # The first release's example wrote cargo's lines itself.
+    lines = "".join([printed, *(path.read_text() for path in out.glob("cargo.txt"))]).splitlines()
     assert {"cargo:rustc-cfg=cuda_available", "cargo:rerun-if-changed=kernels/launch.cuh"} <= set(lines)
     assert " T run_saxpy" in project.run("nm", out / "libkernels.a").output
     rustc = need(shutil.which("rustc"), "rustc")

@@ -113,17 +113,20 @@ def lay_out(project, text, released):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("standin", [True, False], ids=["stand-in", "nvcc"])
-def test_every_documented_script_builds(released, standin, tmp_path, user_cache, nvcc, standin_toolkit, zig):
+def test_scripts_that_the_manual_no_longer_has_still_build(
+    released, standin, tmp_path, user_cache, nvcc, standin_toolkit, zig
+):
     upstream = Repository(tmp_path / "fastmath")
     commit = upstream.commit(
         {"include/fastmath.h": "", "src/tables.cu": "#include <fastmath.h>\n" + kernel()}
     )
     blocks = documented_blocks(released)
     texts = {name: text for name, _, text in blocks}
+    todays = {text for _, _, text in documented_blocks(ROOT)}  # other tests run these
 
     for index, (name, language, text) in enumerate(blocks):
         script = SCRIPTS.get(name, Script())
-        if language != "python" or script.standin != standin:
+        if language != "python" or text in todays or script.standin != standin:
             continue
         print("Building the script", name)
         text = texts.get(script.before, "") + text + texts.get(script.after, "") + script.then

@@ -5,24 +5,15 @@ import os
 import re
 import subprocess
 import tarfile
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
 from .project import ROOT, Project
 
-
-@dataclass(frozen=True)
-class Release:
-    commit: str
-    same_signatures: bool
-    """Upgrading from it recompiles nothing. A change that must alter a signature turns this off."""
-
-
 RELEASES = [
-    Release("e687bc1cf788bb9f5c8b16321bc1a6bae7e96aec", same_signatures=False),
-    Release("60ee17b8ddfe41e007a390dd32aad75e35b4fcc3", same_signatures=False),
+    "e687bc1cf788bb9f5c8b16321bc1a6bae7e96aec",
+    "60ee17b8ddfe41e007a390dd32aad75e35b4fcc3",
 ]
 
 # The package is also installed, so a wrong search path would go unnoticed without this.
@@ -39,10 +30,10 @@ def print_package():
 
 def unpack(release, folder):
     """Write the release's files, from this repository's history."""
-    done = subprocess.run(["git", "archive", release.commit], cwd=ROOT, capture_output=True)
+    done = subprocess.run(["git", "archive", release], cwd=ROOT, capture_output=True)
     if done.returncode:
         pytest.fail(
-            f"The released commit {release.commit} is not in this checkout. Use a git clone, and in a "
+            f"The released commit {release} is not in this checkout. Use a git clone, and in a "
             f"shallow one run `git fetch --unshallow`. git said: {done.stderr.decode()}",
             pytrace=False,
         )

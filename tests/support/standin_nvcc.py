@@ -120,4 +120,6 @@ if __name__ == "__main__":
     if IS_THOROUGH and "-E" in words and "-o" in words:  # for ccache: one device pass, as nvcc gives
         flags = ["-D__CUDA_ARCH__=800", *preprocessor_flags(words), "-o", words[words.index("-o") + 1]]
         os.execvp("g++", ["g++", "-E", "-x", "c++", *flags, words[-1]])
+    if "-M" in words:
+        preprocess(words, words[-1], re.findall(r"arch=compute_(\w+)", " ".join(words)), words[-2])
     (compile_file if "-o" in words else answer_probe)(words)

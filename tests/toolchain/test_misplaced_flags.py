@@ -137,7 +137,7 @@ def test_every_option_of_nvcc_is_in_the_manual_and_read_as_nvcc_reads_it(nvcc):
     text = subprocess.run([nvcc, "--help"], capture_output=True, text=True, check=True).stdout
     listed = re.findall(r"^(--[\w-]+) *(.*?) *\(?(-[\w-]+)\)? *$", text, re.MULTILINE)
     assert len(listed) == text.count("\n--") > 100
-    page = (ROOT / "docs/nvcc-options.md").read_text()
+    page = (ROOT / "docs/reference.md").read_text()
     assert [long for long, _, _ in listed if f"`{long}`" not in page] == []
     for long, value, short in listed:
         takes_value = bool(value) or long in ("--dependency-output", "--qpp-config")  # the help omits theirs

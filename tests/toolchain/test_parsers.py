@@ -11,12 +11,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from scons_nvcc.base.errors import CudaError
-from scons_nvcc.builders.headers.includes import defines_kernel, directives
 from scons_nvcc.cuda.archs import Arch
 from scons_nvcc.cuda.gpus import parse_gpus
 from scons_nvcc.cuda.request import ArchSettings, Available, parse_arch, resolve
 from scons_nvcc.cuda.rules import parse_support
 from scons_nvcc.engine.depfile import listed_files
+from scons_nvcc.engine.includes import defines_kernel, directives
 from scons_nvcc.toolchain.flags import read_user_flags
 from scons_nvcc.toolchain.header_flags import read_header_flags
 from scons_nvcc.toolchain.host.gcc import Gcc

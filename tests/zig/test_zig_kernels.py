@@ -306,12 +306,12 @@ def test_a_kernel_s_own_error_is_not_taken_for_zig_s(build):
 def test_the_examples_in_the_manual(build):
     build.write("src/scale.zig", kernel('@import("device").factor', "scale"))
     build.write("lib/device.zig", "pub const factor = 111;\n")
-    build.sconstruct(example("zig.md", "kernels"))
+    build.sconstruct(example("building.md", "kernels"))
     build.scons()
     assert "Function = enum { scale }" in (build / "build/kernels.zig").read_text()
 
     build.write("src/scale.ptx", (build / "src/scale.sm_80.ptx").read_text().replace("111;", "222;"))
-    build.sconstruct(example("zig.md", "prebuilt") + example("zig.md", "kernels"))
+    build.sconstruct(example("building.md", "prebuilt") + example("building.md", "kernels"))
     assert compiled(build.scons(ZIG="/no/zig")) == []
     assert "222;" in (build / "build/kernels.zig").read_text()
 

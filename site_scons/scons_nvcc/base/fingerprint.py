@@ -10,7 +10,7 @@ from .files import digest, file_digest
 from .system import change_time_ns
 
 
-def stamp(path: str) -> str:
+def file_status(path: str) -> str:
     """Text that changes whenever the file does. Its time of modification alone can be set back."""
     try:
         status = os.stat(path)
@@ -19,8 +19,8 @@ def stamp(path: str) -> str:
     return f"{status.st_size} {status.st_mtime_ns} {change_time_ns(path, status)} {status.st_ino}"
 
 
-def files_stamp(paths: Iterable[str]) -> str:
-    return digest(" ".join(map(stamp, paths)).encode())
+def files_status(paths: Iterable[str]) -> str:
+    return digest(" ".join(map(file_status, paths)).encode())
 
 
 def walk(folder: str, enter: Callable[[str], bool] = lambda folder: True) -> Iterator[str]:
@@ -61,7 +61,7 @@ def files_fingerprint(paths: list[str], cache_root: str) -> str:
 
 
 def _remembered(question: object, paths: list[str], names: list[str], cache_root: str) -> str:
-    state = digest(os.fsencode("\0".join([files_stamp(paths), *names])))
+    state = digest(os.fsencode("\0".join([files_status(paths), *names])))
     known = recall(cache_root, question)
     if known and known["state"] == state:
         return str(known["fingerprint"])

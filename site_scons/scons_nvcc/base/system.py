@@ -23,8 +23,6 @@ BACKSLASH_ESCAPES = not WINDOWS
 """In nvcc's lists and files of options. nvcc.exe takes it for a part of a path, except in -D."""
 ESCAPE_IN_NAMES = b"@" if WINDOWS else b"%"
 """A character that the shell leaves alone, to write others as hex digits."""
-STATUS_HAS_CHANGE_TIME = not WINDOWS
-"""On Windows st_ctime is the time of creation."""
 CACHE_VARIABLE = "LOCALAPPDATA" if WINDOWS else "XDG_CACHE_HOME"
 CONDA_PROGRAMS = os.path.join("Library", "bin") if WINDOWS else "bin"
 HOST_COMPILERS = ("cl",) if WINDOWS else ("g++", "gcc", "clang++")
@@ -36,6 +34,7 @@ NOT_IN_FILE_NAMES = "\\:" if WINDOWS else "\0"
 # The Windows console wraps as soon as a line is full.
 CAN_REDRAW_A_LINE = not WINDOWS
 
+_FAR_PAST_THE_END = 1 << 30
 _WINDOWS_TIME_OF_1970 = 116444736 * 10**9
 _WINDOWS_PIECE = re.compile(r'(\\*)("+)|([ \t\r\n]+)|\\+|[^\\" \t\r\n]+')
 
@@ -157,7 +156,7 @@ if sys.platform == "win32":
         import ctypes
 
         kernel = ctypes.WinDLL("kernel32")
-        kernel.CreateFileW.restype = ctypes.c_void_p
+        kernel.CreateFileW.restype = kernel.OpenProcess.restype = ctypes.c_void_p
         return kernel
 
 
@@ -205,3 +204,54 @@ def lock(file: BinaryIO, shared: bool = False, wait: bool = True) -> bool | None
     except OSError:
         return None
     return True
+
+
+def try_lock(file: BinaryIO) -> bool | None:
+    """As `lock` without waiting, and on Windows too. Others can still read the file."""
+    if sys.platform == "win32":
+        import msvcrt
+
+        file.seek(_FAR_PAST_THE_END)
+        try:
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        except OSError:
+            return False
+        return True
+    return lock(file, wait=False)
+
+
+def process_and_ancestors() -> list[str]:
+    """A name for this process, then for its parent, and so on."""
+    names: list[str] = []
+    number = os.getpid()
+    while (found := _name_and_parent(number)) and found[0] not in names:
+        names.append(found[0])
+        number = found[1]
+    return names or [str(os.getpid())]
+
+
+def _name_and_parent(number: int) -> tuple[str, int] | None:
+    """Ids are used again, and are the same in two containers. So the name has the time of the start too."""
+    if sys.platform == "win32":
+        import ctypes
+
+        query_limited_information = 0x1000
+        basics, times = (ctypes.c_size_t * 6)(), (ctypes.c_uint64 * 4)()  # the parent is the sixth
+        process = ctypes.c_void_p(_kernel32().OpenProcess(query_limited_information, False, number))
+        failed = ctypes.WinDLL("ntdll").NtQueryInformationProcess(
+            process, 0, basics, ctypes.sizeof(basics), None
+        )
+        _kernel32().GetProcessTimes(process, *(ctypes.byref(times, 8 * index) for index in range(4)))
+        _kernel32().CloseHandle(process)
+        return None if failed else (f"{number} {times[0]}", basics[5])
+    with contextlib.suppress(OSError, IndexError, ValueError):
+        if sys.platform == "linux":
+            with open(f"/proc/{number}/stat", "rb") as file:
+                fields = file.read().rpartition(b")")[2].split()
+            return f"{number} {int(fields[19])}", int(fields[1])
+        answer = subprocess.run(
+            ["ps", "-o", "ppid=,lstart=", "-p", str(number)], capture_output=True, text=True
+        )
+        parent, started = answer.stdout.split(None, 1)
+        return f"{number} {started.strip()}", int(parent)
+    return None

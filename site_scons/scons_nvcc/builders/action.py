@@ -1,12 +1,12 @@
-"""The SCons action that every compile shares. Subclasses supply the compiler: nvcc.py, and Zig's."""
+"""The SCons action of every job: a compile by nvcc or by Zig, and a device link."""
 
 from __future__ import annotations
 
 import os
-import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from SCons.Action import CommandAction
 from SCons.Errors import BuildError
@@ -14,87 +14,49 @@ from SCons.Script import GetOption
 from SCons.Subst import SUBST_RAW
 
 from ..base.errors import CudaError
-from ..base.files import file_digest, remove
-from ..cuda.formats.demangle import demangle
-from ..cuda.measures import KernelResources
-from ..cuda.resources import budget_faults
+from ..engine.compile_job import needs_depends
+from ..engine.explain import differences
+from ..engine.job import JobContext, run_and_record
 from ..engine.record import Record
-from . import compat
-from .arguments import as_list
+from ..scons import compat
+from ..scons.arguments import as_list
+from ..scons.build_lock import build_lock
+from ..scons.project import NodeProject
+from ..scons.protocols import Environment, Executor, Node
+from ..scons.session import session
+from ..settings.compile_settings import signing_began
+from ..settings.unit import unit_of
 from .declare import obey_cuda_incremental
-from .headers.includes import defines_kernel
-from .protocols import Environment, Executor, Node
-from .records import keep_record
-from .session import session_of
-from .unit import Unit, unit_of
-from .variables import COMMAND_NAMES
-
-_FAILURE_MARK = b"scons-nvcc 1: this image could not be built\n"
+from .failed_image import failed_image
+from .outputs import ScannedJob, guarded_outputs, job_of, last_record, shared_disk
+from .scheduling import threads_for
 
 
-class CompileFailed(CudaError):
-    def __init__(self, advice: str, messages: str) -> None:
-        super().__init__(advice)
-        self.messages = messages
-        """The compiler's own, which have been printed."""
+class JobAction(CommandAction):  # type: ignore[misc]
+    """SCons calls these four methods in this order. Each gets the target's job from `job_of`."""
 
-
-class CompileAction(CommandAction):  # type: ignore[misc]
-    """SCons calls get_implicit_deps, get_presig, strfunction and execute.
-
-    A subclass writes dependencies, signature, command_line and compile, which may raise CudaError.
-    """
-
-    defines_kernel: Callable[[bytes], bool] = staticmethod(defines_kernel)
-    """Of a source's text, for CudaSources(kernels_only=True)."""
-
-    def __init__(self, kind: str) -> None:
-        self.variable = COMMAND_NAMES[kind]
-        super().__init__(f"${self.variable}", cmdstr=f"${self.variable}STR")
-
-    def dependencies(self, unit: Unit) -> list[Node]:
-        raise NotImplementedError
-
-    def signature(self, unit: Unit) -> str:
-        raise NotImplementedError
-
-    def command_line(self, unit: Unit) -> str:
-        raise NotImplementedError
-
-    def compile(self, unit: Unit) -> Record:
-        raise NotImplementedError
-
-    def reasons_to_rebuild(self, unit: Unit) -> str:
-        """Lines for --debug=explain."""
-        return ""
+    def __init__(self, variable: str) -> None:
+        """`variable` names the command, such as NVCCCOM."""
+        super().__init__(f"${variable}", cmdstr=f"${variable}STR")
 
     def get_implicit_deps(
         self, target: Sequence[Node], source: object, env: Environment, executor: Executor | None = None
     ) -> list[Node]:
         """Scanning here leaves SCons's global SourceFileScanner alone."""
-        unit = _unit(target, executor)
-        unit.target.attributes.cuda_scan_error = None
+        node = _first(target, executor)
         try:
-            obey_cuda_incremental(env, unit.target)  # it may have been set after the builder call
-            return self.dependencies(unit)
-        except CudaError as error:
-            unit.target.attributes.cuda_scan_error = error
+            obey_cuda_incremental(env, node)  # it may have been set after the builder call
+            return list(_job(node).dependencies)
+        except CudaError:  # `execute` reports it
             return []
 
     def get_presig(
         self, target: Sequence[Node], source: object, env: Environment, executor: Executor | None = None
     ) -> str:
-        if not any(map(unit_of, as_list(target))):
-            return self.variable  # Configure asks before it has a target
-        unit = _unit(target, executor)
-        written = session_of(env).written.get(unit.target)
-        if (
-            written
-            and written != file_digest(unit.target.get_abspath())
-            and not compat.has_post_action(unit.target)
-        ):
-            rebuild_next_time(unit.target)  # SCons is about to store the hash of another build's output
-        return action_signature(unit.target, lambda: self.signature(_scanned(unit)))
+        if not any(node in guarded_outputs() for node in as_list(target)):
+            return str(self.cmd_list)  # Configure asks before it has a target
+        node = _first(target, executor)
+        return action_signature(node, lambda: ascii(list(_job(node).job.signature.values())))
 
     def strfunction(
         self,
@@ -104,15 +66,13 @@ class CompileAction(CommandAction):  # type: ignore[misc]
         executor: Executor | None = None,
         **_: object,
     ) -> str:
-        unit = _unit(target, executor)
-
-        def text() -> str:
-            line = self.command_line(unit)
-            return self.reasons_to_rebuild(unit) + (
-                env.subst(self.cmdstr, SUBST_RAW, [unit.target], [unit.source]) or line
-            )
-
-        return printed_line(unit.target, text)
+        node = _first(target, executor)
+        try:
+            line = _job(node).job.command_line(session())
+        except CudaError as error:  # `execute` reports it, but under -n that does not run
+            return f"{node} cannot be built: {error}" if GetOption("no_exec") else ""
+        reasons = _reasons_to_rebuild(node) if "explain" in GetOption("debug") else ""
+        return reasons + (env.subst(self.cmdstr, SUBST_RAW, [node], node.sources) or line)
 
     def execute(
         self,
@@ -122,41 +82,15 @@ class CompileAction(CommandAction):  # type: ignore[misc]
         executor: Executor | None = None,
         **_: object,
     ) -> object:
-        unit, listeners = _unit(target, executor), session_of(env).listeners
+        node = _first(target, executor)
+        listeners = session().listeners if unit_of(node) else []
         for listener in listeners:
-            listener(unit.target, True)
+            listener(node, True)
         try:
-            return action_status(unit.target, lambda: self._compile_and_record(unit))
+            return action_status(node, lambda: _build_or_mark_as_failed(node))
         finally:
             for listener in listeners:
-                listener(unit.target, False)
-
-    def _compile_and_record(self, unit: Unit) -> None:
-        try:
-            written = session_of(unit.env).written
-            written.pop(unit.target, None)
-            record = replace(self.compile(_scanned(unit)), had_budget=unit.settings.has_budget)
-            keep_record(unit.target, record)
-            written[unit.target] = record.output_digest
-        except BaseException as error:
-            if error is not unit.error:  # without a toolkit, the earlier output stays
-                remove(unit.target.get_abspath())
-            if not (unit.tolerates_errors and isinstance(error, CudaError)):
-                raise
-            with open(unit.target.get_abspath(), "wb") as file:
-                file.write(
-                    _FAILURE_MARK + f"{getattr(error, 'messages', '')}{error}".encode(errors="replace")
-                )
-            rebuild_next_time(unit.target)
-
-
-def failure_in(image: bytes) -> str | None:
-    """The message that an image holds in place of code, if its unit tolerates errors."""
-    return image[len(_FAILURE_MARK) :].decode(errors="replace") if image.startswith(_FAILURE_MARK) else None
-
-
-def first_target(targets: Sequence[Node], executor: Executor | None) -> Node:
-    return (executor.get_all_targets() if executor else targets)[0]
+                listener(node, False)
 
 
 def action_signature(target: Node, compute: Callable[[], str]) -> str:
@@ -165,21 +99,13 @@ def action_signature(target: Node, compute: Callable[[], str]) -> str:
         text = compute()
     except CudaError as error:
         text = ascii(error)
-    # SCons asks again after the action, and stores that answer. No later one will equal this.
-    return f"{text} {time.time_ns()}" if target in session_of(target.env).rebuild_next_time else text
-
-
-def printed_line(target: Node, compute: Callable[[], str]) -> str:
-    """An error is left for the action to report, except under -n, where no action runs."""
-    try:
-        return compute()
-    except CudaError as error:
-        return f"{target} cannot be built: {error}" if GetOption("no_exec") else ""
+    # SCons asks again after the action, and stores the answer. The time forces a rebuild next run.
+    return f"{text} {time.time_ns()}" if target in session().rebuild_next_time else text
 
 
 def action_status(target: Node, run: Callable[[], None]) -> object:
     """0, or a BuildError, which SCons prints without a traceback."""
-    session_of(target.env).rebuild_next_time.discard(target)
+    session().rebuild_next_time.discard(target)
     try:
         run()
     except CudaError as error:
@@ -192,46 +118,71 @@ def action_status(target: Node, run: Callable[[], None]) -> object:
 def rebuild_next_time(target: Node) -> None:
     """Keep this run's output out of the CacheDir, and have the next run build it again."""
     target.set_nocache()
-    session_of(target.env).rebuild_next_time.add(target)
+    session().rebuild_next_time.add(target)
 
 
-def report_edit(target: Node, path: str) -> None:
-    session_of(target.env).notice(
-        f"{os.path.relpath(path)} changed during the build. Build again to take that in."
-    )
-    rebuild_next_time(target)
+def _first(targets: Sequence[Node], executor: Executor | None) -> Node:
+    return (executor.get_all_targets() if executor else targets)[0]
 
 
-def check_budgets(unit: Unit, kernels: Sequence[KernelResources]) -> None:
-    settings = unit.settings
-    names = demangle([kernel.name for kernel in kernels]) if settings.has_budget else {}
-    if faults := budget_faults(kernels, settings.register_budget, settings.spill_budget, names):
-        raise CudaError("\n".join(faults))
+def _job(target: Node) -> ScannedJob:
+    scanned = job_of(target)
+    assert scanned
+    return scanned
 
 
-def advice_on_rules(unit: Unit, messages: str) -> str:
-    """If the compiler refused its command line, name the rules that gave it flags."""
-    refusal = re.search(r"^(error: |nvcc fatal).*", messages, re.MULTILINE)
-    rules = unit.settings.flags_by_rule if refusal else ()
-    quoted = [
-        each
-        for each in rules
-        if refusal and any(flag.partition("=")[0] in refusal[0] for flag in each[1].split())
-    ]
+def _reasons_to_rebuild(target: Node) -> str:
+    """SCons names a scanned file that changed. Of anything else it only knows that something did."""
+    job, last = _job(target).job, last_record(target)
+    if not last:
+        return ""
+    disk = shared_disk()
+    scanned = {disk.name_of(node.rfile().get_abspath()) for node in target.children(scan=False)}
+    unscanned = {name: content for name, content in last.stamp.files.items() if name not in scanned}
+    changes = replace(last.stamp, files=unscanned).changes(None, disk, job.include_path.system)
     return "".join(
-        f" {rule} gives this file the flags {flags}. If they are for another compiler, narrow that rule's "
-        "pattern, such as to '*.cu' or '*.zig'."
-        for rule, flags in quoted or rules
+        f"scons-nvcc: rebuilding `{target}' because of its {change}\n"
+        for change in differences(last.signature, job.signature) or changes
     )
 
 
-def _unit(targets: Sequence[Node], executor: Executor | None) -> Unit:
-    unit: Unit = first_target(targets, executor).attributes.cuda_unit
-    return unit
+def _build_or_mark_as_failed(target: Node) -> None:
+    unit = unit_of(target)
+    try:
+        _build(target)
+    except CudaError as error:
+        if not unit or not unit.tolerates_errors:
+            raise
+        Path(target.get_abspath()).write_bytes(failed_image(error))
+        rebuild_next_time(target)
 
 
-def _scanned(unit: Unit) -> Unit:
-    """Raises the error that its scan met."""
-    if error := getattr(unit.target.attributes, "cuda_scan_error", None):
-        raise error
-    return unit
+def _build(target: Node) -> None:
+    build_lock().hold()
+    scanned = _job(target)
+    for tree in scanned.trees:
+        tree.fetch()
+
+    def run(context: JobContext) -> Record:
+        return _check_order(target, scanned.run(context))
+
+    with threads_for(target, scanned.job) as (threads, spare):
+        context = JobContext(NodeProject(), session(), signing_began(), last_record(target), threads, spare)
+        run_and_record(scanned.job, run, context)
+
+
+def _check_order(target: Node, record: Record) -> Record:
+    """A generated header must be built before the target, or a clean build would fail."""
+    top = target.fs.Top.get_abspath()
+    read = (compat.known_node(os.path.join(top, name)) for name in record.stamp.files)
+    unordered = {node for node in read if node and node.has_builder()} - set(target.children())
+    pending, seen = [*target.children(), *(target.prerequisites or ())] if unordered else [], set()
+    for node in pending:  # grows on the way
+        if node not in seen:
+            seen.add(node)
+            pending += node.children(scan=False)
+    if missing := unordered - seen - set(compat.ignored_by(target)):
+        raise CudaError(
+            needs_depends(target.get_internal_path(), min(each.get_internal_path() for each in missing))
+        )
+    return record

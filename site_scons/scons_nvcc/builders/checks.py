@@ -11,23 +11,19 @@ from SCons.Util import CLVar
 
 from ..base.errors import CudaError
 from ..base.files import digest
-from .arguments import as_list
-from .environment import toolkit_of, user_flags
-from .protocols import Environment
-from .rules import cuda_archs
-from .script_errors import as_script_error
-from .variables import RULES
+from ..scons import patches
+from ..scons.arguments import as_list
+from ..scons.protocols import Environment
+from ..scons.script_errors import as_script_error
+from ..scons.variables import RULES
+from ..settings.environment import toolkit_of, user_flags
+from ..settings.rules import cuda_archs
 
 _KERNEL = "__global__ void conftest() {}\n"
 
 
-class _Configure(Protocol):
-    cached: int
-
-
 class _Context(Protocol):
     env: Environment
-    sconf: _Configure
 
     def Message(self, text: str) -> None: ...
     def Result(self, result: bool) -> None: ...
@@ -83,7 +79,8 @@ def _check(context: _Context, message: str, source: str, minimum: tuple[int, ...
             result = bool(context.TryCompile(source, ".cu"))
     except CudaError as error:
         context.Log(f"{error}\n")
-        context.sconf.cached, result = 0, False
+        patches.mark_check_as_not_cached(context)
+        result = False
     context.Result(result)
     return result
 

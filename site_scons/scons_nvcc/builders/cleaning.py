@@ -11,9 +11,9 @@ from SCons.Script import GetOption
 
 from ..engine.beside_output import is_leftover
 from ..engine.record import SUFFIX, read_record
-from . import compat
-from .protocols import Environment, Folder, Node
-from .session import session_of
+from ..scons import compat
+from ..scons.protocols import Environment, Folder, Node
+from ..scons.session import once
 
 
 def clean_with(env: Environment, node: Node, owner: Node | None = None) -> None:
@@ -21,9 +21,7 @@ def clean_with(env: Environment, node: Node, owner: Node | None = None) -> None:
     if not GetOption("clean"):
         return
     folder, record = node.dir.get_abspath(), read_record(node.get_abspath())
-    names = session_of(env).cached(
-        ("names to clean", folder), lambda: sorted(os.listdir(folder)) if os.path.isdir(folder) else []
-    )
+    names = _listing(folder)
     following = itertools.islice(names, bisect.bisect(names, node.name), None)
     similar = itertools.takewhile(lambda name: name.startswith(node.name), following)
     paths = [os.path.join(folder, name) for name in similar if is_leftover(name, node.name)]
@@ -39,3 +37,8 @@ def clean_earlier_outputs(env: Environment, owner: Node, folder: Folder, pattern
             if compat.was_built_by_scons(node) or read_record(path):
                 env.Clean(owner, [node])
                 clean_with(env, node, owner)
+
+
+@once
+def _listing(folder: str) -> list[str]:
+    return sorted(os.listdir(folder)) if os.path.isdir(folder) else []

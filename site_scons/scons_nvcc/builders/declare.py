@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..base.errors import CudaError
 from ..cuda.archs import Arch
-from ..cuda.rules import Settings
+from ..cuda.rules import RuleSettings
+from ..scons.protocols import Environment, Node
+from ..scons.session import Skipped, session
+from ..settings.environment import arch_settings, is_on, toolkit_for, user_flags
+from ..settings.rules import archs_for, unfiltered_archs
+from ..settings.unit import Unit, attach, source_path
 from ..toolchain.toolkit import Toolkit
+from .cache_dir import check_cache_entries
 from .cleaning import clean_with
-from .environment import arch_settings, is_on, toolkit_for, user_flags
-from .guard import guard_output
-from .protocols import Environment, Node
-from .rules import archs_for, unfiltered_archs
+from .outputs import Guarded, ScannedJob, guard
 from .scheduling import keep_within_memory
-from .session import Skipped, session_of
-from .unit import Unit, attach, source_path
 
 
 @dataclass(frozen=True)
@@ -33,46 +35,56 @@ class ArchChoice:
         target: Node,
         source: Node,
         kind: str,
-        settings: Settings,
+        rules: RuleSettings,
         stem: str,
         tolerates_errors: bool = False,
     ) -> Unit:
-        return Unit(
-            target, source, kind, settings, stem=stem, tolerates_errors=tolerates_errors, **vars(self)
-        )
+        return Unit(target, source, kind, rules, stem=stem, tolerates_errors=tolerates_errors, **vars(self))
 
 
-def choose_archs(env: Environment, kind: str, source: Node, settings: Settings) -> ArchChoice | None:
+def choose_archs(env: Environment, kind: str, source: Node, rules: RuleSettings) -> ArchChoice | None:
     """None for a source that is skipped, because its rule supports none of the requested architectures."""
     try:
         toolkit = toolkit_for(env, source)
-        given = arch_settings(env, kind, user_flags(env, kind, _options_files_in(settings)))
-        archs = archs_for(env, settings, given, toolkit)
+        given = arch_settings(env, kind, user_flags(env, kind, _options_files_in(rules)))
+        archs = archs_for(env, rules, given, toolkit)
     except CudaError as error:
         return ArchChoice(error=error)
-    if archs or not settings.supports:
+    if archs or not rules.supports:
         return ArchChoice(archs, toolkit, given.archs + given.in_flags)
-    session, requested = session_of(env), unfiltered_archs(env, settings, given, toolkit)
-    session.skipped.append(Skipped(source, settings.supports.text, kind, env, env.fs.getcwd()))
-    session.notice(
-        f"Skipping {source_path(source)}: it supports {settings.supports.text}, and the build is for "
+    requested = unfiltered_archs(env, rules, given, toolkit)
+    session().skipped.append(Skipped(source, rules.supports.text, kind, env, env.fs.getcwd()))
+    session().notice(
+        f"Skipping {source_path(source)}: it supports {rules.supports.text}, and the build is for "
         f"{', '.join(arch.spelling for arch in requested)}."
     )
     return None
 
 
-def _options_files_in(settings: Settings) -> tuple[object, ...]:
+def _options_files_in(rules: RuleSettings) -> tuple[object, ...]:
     """A rule's flags, if they may name architectures through an options file."""
-    return settings.flags if re.search("-optf|--options-file", str(settings.flags)) else ()
+    return rules.flags if re.search("-optf|--options-file", str(rules.flags)) else ()
 
 
-def declare(env: Environment, unit: Unit) -> None:
+def guard_output(
+    env: Environment,
+    target: Node,
+    make_job: Callable[[Node], ScannedJob] | None = None,
+    has_stock_command: bool = False,
+) -> None:
+    """Have the tool check a target in the build folder and in the CacheDir. `make_job` is for a JobAction."""
+    guard(env, target, Guarded(make_job, has_stock_command))
+    check_cache_entries(env)
+    if make_job:
+        clean_with(env, target)
+        obey_cuda_incremental(env, target)
+
+
+def declare(env: Environment, unit: Unit, make_job: Callable[[Node], ScannedJob]) -> None:
     if not attach(unit):
         return
-    session_of(env).outputs.append(unit.target)
-    guard_output(env, unit.target)
-    clean_with(env, unit.target)
-    obey_cuda_incremental(env, unit.target)
+    session().outputs.append(unit.target)
+    guard_output(env, unit.target, make_job)
     if unit.error:
         env.Precious(unit.target)  # SCons would delete the earlier output before the error is shown
     else:

@@ -7,6 +7,7 @@ import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 from SCons.Builder import Builder
 from SCons.Node import NodeList
@@ -14,16 +15,18 @@ from SCons.Script import GetOption
 
 from ..base.errors import CudaError
 from ..cuda.archs import merged
+from ..scons.arguments import as_list, is_dir_node, is_file_node, nodes_of
+from ..scons.protocols import Environment, Node
+from ..scons.session import once, session
+from ..scons.variables import COMMAND_NAMES
+from ..settings.rules import rules_for
+from ..settings.unit import Unit, attach, source_path
 from ..toolchain.command import VIRTUAL_KINDS
-from .arguments import as_list, is_dir_node, is_file_node, nodes_of
+from .action import JobAction
 from .cleaning import clean_earlier_outputs
 from .declare import ArchChoice, choose_archs, declare
-from .nvcc import NvccAction
-from .protocols import Environment, Node
-from .rules import settings_for
-from .session import session_of
-from .unit import Unit, attach, source_path
-from .variables import ACTIONS
+from .nvcc import nvcc_job
+from .sources import other_compiler
 
 
 def ptx(env: Environment, target: object = None, source: object = None, **overrides: object) -> object:
@@ -46,39 +49,38 @@ def declare_images(
     env: Environment, kind: str, source: Node, path: str | None = None, tolerates_errors: bool = False
 ) -> list[Node]:
     """The images of one source. `path` is their absolute stem or, with the suffix, the one image's path."""
-    settings = settings_for(env, source)
-    if settings.prebuilt and (checked_in := checked_in_ptx(source)):
-        if settings.supports and choose_archs(env, kind, source, settings) is None:
+    rules = rules_for(env, source)
+    if rules.prebuilt and (checked_in := checked_in_ptx(source)):
+        if rules.supports and choose_archs(env, kind, source, rules) is None:
             return []
-        attach(Unit(checked_in, source, "ptx", settings, prebuilt=True))
+        attach(Unit(checked_in, source, "ptx", rules, prebuilt=True))
         return [checked_in]
-    load_action = env[ACTIONS].get(source.suffix)
-    if load_action and kind != "ptx":
+    other = other_compiler(env, source)
+    if other and kind != "ptx":
         raise CudaError(f"{source_path(source)}: Zig kernels compile to PTX only. Use the PTX builder.")
     folder = env.fs.Dir(os.path.dirname(path)) if path else source.dir
     name = os.path.basename(path) if path else os.path.splitext(source.name)[0]
     is_whole_name = path is not None and name.endswith(f".{kind}")
     stem = name.removesuffix(f".{kind}") if is_whole_name else name
-    choice = choose_archs(env, kind, source, settings)
+    choice = choose_archs(env, kind, source, rules)
     if choice is None and not GetOption("clean"):  # -c also removes what other architectures left
         return []
     choice = choice or ArchChoice(error=CudaError("skipped"))
     outputs = _outputs(choice, kind, stem)
     if not outputs:
-        session_of(env).notice(f"No cubin of {source_path(source)}: only PTX was requested.")
+        session().notice(f"No cubin of {source_path(source)}: only PTX was requested.")
     if is_whole_name and len(outputs) > 1:
         raise CudaError(
             f"{path} names one file, but {source_path(source)} is built for "
             f"{', '.join(map(str, choice.archs))}. "
             f"Leave out the .{kind}, or pass CUDA_ARCHS with one architecture."
         )
-    action = load_action() if load_action and not choice.error else NvccAction
-    builder = session_of(env).cached(("builder", action, kind), lambda: Builder(action=action(kind)))
+    make_job = other.make_job if other and not choice.error else nvcc_job
     stem_path = os.path.normpath(os.path.join(folder.get_internal_path(), stem))
     targets = [folder.File(name if is_whole_name else output) for output in outputs]
     for target, each in zip(targets, outputs.values()):
-        declare(env, each.unit(target, source, kind, settings, stem_path, tolerates_errors))
-        builder(env, target, source)
+        declare(env, each.unit(target, source, kind, rules, stem_path, tolerates_errors), make_job)
+        _builder(kind)(env, target, source)
     if targets and not is_whole_name:
         clean_earlier_outputs(env, targets[0], folder, f"{glob.escape(stem)}.sm_*.{kind}")
     return targets
@@ -87,6 +89,11 @@ def declare_images(
 def checked_in_ptx(source: Node) -> Node | None:
     folder, name = source.srcnode().dir, os.path.splitext(source.name)[0] + ".ptx"
     return folder.File(name) if folder.rentry_exists_on_disk(name) else None
+
+
+@once
+def _builder(kind: str) -> Any:
+    return Builder(action=JobAction(COMMAND_NAMES[kind]))
 
 
 def _builder_call(

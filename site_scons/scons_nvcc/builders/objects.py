@@ -10,16 +10,22 @@ from SCons.Errors import BuildError
 from SCons.Script import GetOption
 
 from ..base.errors import CudaError
+from ..scons.arguments import as_list, nodes_of
+from ..scons.protocols import Environment, Node
+from ..scons.session import Skipped, identity_of, once, session
+from ..scons.variables import COMMAND_NAMES
+from ..settings.rules import rules_for
+from ..settings.unit import source_path, unit_of
 from ..toolchain.command import OBJECT_KINDS
-from .arguments import as_list, nodes_of
-from .cleaning import clean_with
-from .declare import ArchChoice, choose_archs, declare
-from .guard import guard_output
-from .protocols import Environment, Node
-from .rules import settings_for
+from .action import JobAction
+from .declare import ArchChoice, choose_archs, declare, guard_output
+from .nvcc import nvcc_job
 from .scheduling import longest_first
-from .session import Skipped, identity_of, session_of
-from .unit import source_path, unit_of
+
+
+@once
+def object_action(kind: str) -> JobAction:
+    return JobAction(COMMAND_NAMES[kind])
 
 
 def emit_object(
@@ -29,12 +35,10 @@ def emit_object(
     if len(sources) != 1:
         return targets, sources  # SCons refuses that itself
     targets = [_apart_from_other_kind(kind, targets[0]), *targets[1:]]
-    if _declare_object(env, kind, targets[0], sources[0].disambiguate()):
-        return targets, sources
-    if not GetOption("clean"):
-        return [], []
-    clean_with(env, targets[0])  # it may have been built for another architecture
-    return targets, sources
+    # -c keeps a skipped object, which may have been built for another architecture.
+    if_skipped = ArchChoice(error=CudaError("skipped")) if GetOption("clean") else None
+    is_declared = _declare_object(env, kind, targets[0], sources[0].disambiguate(), if_skipped)
+    return (targets, sources) if is_declared else ([], [])
 
 
 def adopt_object(kind: str, target: Node) -> None:
@@ -44,18 +48,17 @@ def adopt_object(kind: str, target: Node) -> None:
 
 
 def emit_library(env: Environment, target: Node, objects: list[Node]) -> None:
-    session = session_of(env)
-    session.skipped_before_last_link = len(session.skipped)
+    session().skipped_before_last_link = len(session().skipped)
     guard_output(env, target, has_stock_command=True)
     longest_first(env, target, objects)
 
 
 def refuse_if_all_skipped(env: Environment, target: Node, given: object) -> None:
     """For a target without sources. `ar` would make an empty archive, and some later link would fail."""
-    session, skipped = session_of(env), _skipped_among(env, given)
+    skipped = _skipped_among(env, given)
     if not skipped:
         return
-    session.skipped_before_last_link = len(session.skipped)
+    session().skipped_before_last_link = len(session().skipped)
     files = ", ".join(
         dict.fromkeys(f"{source_path(skip.source)} supports {skip.supports}" for skip in skipped)
     )
@@ -80,19 +83,18 @@ def _apart_from_other_kind(kind: str, target: Node) -> Node:
 def _declare_object(
     env: Environment, kind: str, target: Node, source: Node, if_skipped: ArchChoice | None = None
 ) -> bool:
-    settings = settings_for(env, source)
-    choice = choose_archs(env, kind, source, settings) or if_skipped
+    rules = rules_for(env, source)
+    choice = choose_archs(env, kind, source, rules) or if_skipped
     if choice:
         target.attributes.shared = 1 if kind == "shared" else None
         stem = os.path.splitext(target.get_internal_path())[0].removesuffix(".cu")
-        declare(env, choice.unit(target, source, kind, settings, stem))
+        declare(env, choice.unit(target, source, kind, rules, stem), nvcc_job)
     return bool(choice)
 
 
 def _skipped_among(env: Environment, given: object) -> list[Skipped]:
     """The skipped sources that a builder was given, by name or as the empty result of env.Object."""
-    session = session_of(env)
-    objects = [(index, skip) for index, skip in enumerate(session.skipped) if skip.kind in OBJECT_KINDS]
+    objects = [(index, skip) for index, skip in enumerate(session().skipped) if skip.kind in OBJECT_KINDS]
     if as_list(given):
         named = nodes_of(env, given, env.fs.Entry)
         return [skip for _, skip in objects if skip.source in named]
@@ -101,7 +103,7 @@ def _skipped_among(env: Environment, given: object) -> list[Skipped]:
     return [
         skip
         for index, skip in (objects if _holds_builder_result(given) else ())
-        if index >= session.skipped_before_last_link or (skip.script_folder, identity_of(skip.env)) == here
+        if index >= session().skipped_before_last_link or (skip.script_folder, identity_of(skip.env)) == here
     ]
 
 

@@ -10,15 +10,17 @@ from SCons.Script import GetOption
 
 from ..base import machine
 from ..base.values import size_in_bytes
+from ..engine.job import CompileJob, Job
 from ..engine.scheduling import LANES, estimated_seconds, lanes_needed
 from ..engine.slots import Slots, Spare
-from . import compat
-from .arguments import text_of
-from .environment import user_flags
-from .protocols import Environment, Node
-from .records import last_record, recorded_seconds
-from .session import session_of
-from .unit import Unit, source_path, unit_of
+from ..scons import compat
+from ..scons.arguments import text_of
+from ..scons.protocols import Environment, Node
+from ..scons.session import once, session
+from ..settings.environment import user_flags
+from ..settings.unit import Unit, source_path, unit_of
+from ..toolchain.flags import UserFlags
+from .outputs import last_record
 
 _UNKNOWN_MEMORY = 2 << 30
 _WORTH_THREADS_SECONDS = 1
@@ -28,67 +30,66 @@ def longest_first(env: Environment, consumer: Node, nodes: Sequence[Node]) -> No
     """SCons starts a target's prerequisites in their order, before its sources."""
     units = [unit for unit in map(unit_of, nodes) if unit and unit.archs]
     if len(units) > 1:
-        units.sort(key=lambda unit: -_expected_seconds(env, unit))
+        units.sort(key=_expected_seconds, reverse=True)
         env.Requires(consumer, [unit.target for unit in units])
 
 
 def keep_within_memory(env: Environment, unit: Unit) -> None:
     """Each lane is a side effect. SCons never runs two jobs that share one, and runs other jobs instead."""
-    memory = _expected_memory(env, unit)
-    memory *= _fixed_threads(env, unit) if memory else 1
-    jobs = max(GetOption("num_jobs"), _cores(env))  # SetOption('num_jobs') may still come
-    if needed := lanes_needed(memory, _budget(env), jobs):
-        names = (f"CUDA memory lane {index}" for index in range(LANES))
-        lanes = session_of(env).cached("lanes", lambda: itertools.cycle(list(map(env.Value, names))))
-        env.SideEffect(list(itertools.islice(lanes, needed)), unit.target)
+    if not (memory := _expected_memory(unit)):
+        return
+    asked = unit.rules.threads
+    if asked is None and unit.toolkit:
+        asked = user_flags(env, unit.kind, unit.rules.flags).threads
+    jobs = max(GetOption("num_jobs"), _cores())  # SetOption('num_jobs') may still come
+    if needed := lanes_needed(memory * _fitting_threads(env, unit, asked), _budget(env), jobs):
+        env.SideEffect(list(itertools.islice(_lanes(), needed)), unit.target)
+
+
+def threads_option(unit: Unit, user: UserFlags) -> int | None:
+    """The value for nvcc's --threads, if a rule or the flags ask for one. 0 means every core."""
+    if (asked := _asked_threads(unit, user)) is None:
+        return None
+    fitting = _fitting_threads(unit.env, unit, asked)
+    return asked if fitting == min(asked or _cores(), len(unit.archs)) else fitting
 
 
 @contextmanager
-def threads_for(unit: Unit, may_borrow: bool) -> Iterator[tuple[int, Spare]]:
-    """How many threads it has for sure, and where it can get more."""
-    env, jobs = unit.env, GetOption("num_jobs")
-    # Configure compiles while scripts are read, and may be followed by SetOption or another CUDA_MEMORY.
-    key = ("slots", compat.is_reading(), jobs)
-    slots = session_of(env).cached(key, lambda: Slots(jobs, _cores(env), _budget(env)))
-    seconds = recorded_seconds(env, unit.target)
-    is_heavy = seconds is None or seconds >= _WORTH_THREADS_SECONDS
-    with slots.held(_expected_memory(env, unit) or _UNKNOWN_MEMORY) as spare:
-        yield (
-            _fixed_threads(env, unit),
-            spare if may_borrow and is_heavy and threads_option(unit) is None else Spare(),
+def threads_for(target: Node, job: Job) -> Iterator[tuple[int, Spare]]:
+    """How many threads a job has for sure, and where it can get more."""
+    unit = unit_of(target)
+    if not unit or not isinstance(job, CompileJob):
+        yield 1, Spare()
+        return
+    asked, budget, memory = _asked_threads(unit, job.user), _budget(unit.env), _expected_memory(unit)
+    if job.threads != asked:
+        session().notice(
+            f"{source_path(unit.source)} is compiled with --threads={job.threads} and not {asked}: each "
+            f"thread needs {memory >> 20} MiB, and CUDA_MEMORY is {budget >> 20} MiB."
         )
+    record = last_record(target)
+    is_heavy = not record or record.full_seconds >= _WORTH_THREADS_SECONDS
+    may_borrow = is_heavy and asked is None and not job.launcher and not job.custom_command
+    slots = Slots(GetOption("num_jobs"), _cores(), budget)
+    if not compat.is_reading():  # after a Configure check, SetOption or another CUDA_MEMORY may yet come
+        slots = _shared_slots().setdefault(GetOption("num_jobs"), slots)
+    with slots.held(memory or _UNKNOWN_MEMORY) as spare:
+        yield _fitting_threads(unit.env, unit, asked), spare if may_borrow else Spare()
 
 
-def threads_option(unit: Unit) -> int | None:
-    """The value for nvcc's --threads, if a rule or the flags ask for one. 0 means every core."""
-    env = unit.env
-    asked = _asked_threads(env, unit)
-    fitting = _fixed_threads(env, unit)
-    if asked is None or fitting == min(asked or _cores(env), len(unit.archs)):
-        return asked
-    session_of(env).notice(
-        f"{source_path(unit.source)} is compiled with --threads={fitting} and not {asked}: each thread needs "
-        f"{_expected_memory(env, unit) >> 20} MiB, and CUDA_MEMORY is {_budget(env) >> 20} MiB."
-    )
-    return fitting
+def _asked_threads(unit: Unit, user: UserFlags) -> int | None:
+    return user.threads if unit.rules.threads is None else unit.rules.threads
 
 
-def _asked_threads(env: Environment, unit: Unit) -> int | None:
-    if unit.settings.threads is not None or not unit.toolkit:
-        return unit.settings.threads
-    return user_flags(env, unit.kind, unit.settings.flags).threads
-
-
-def _fixed_threads(env: Environment, unit: Unit) -> int:
-    asked = _asked_threads(env, unit)
+def _fitting_threads(env: Environment, unit: Unit, asked: int | None) -> int:
     if asked is None:
         return 1
-    fitting = _budget(env) // (_expected_memory(env, unit) or 1)
-    return max(1, min(asked or _cores(env), len(unit.archs), fitting))
+    fitting = _budget(env) // (_expected_memory(unit) or 1)
+    return max(1, min(asked or _cores(), len(unit.archs), fitting))
 
 
-def _expected_seconds(env: Environment, unit: Unit) -> float:
-    if record := last_record(env, unit.target):
+def _expected_seconds(unit: Unit) -> float:
+    if record := last_record(unit.target):
         return record.full_seconds
     # By its path: asking the node now would delete a variant file that is yet to be declared as generated.
     try:
@@ -98,16 +99,26 @@ def _expected_seconds(env: Environment, unit: Unit) -> float:
         return 0
 
 
-def _expected_memory(env: Environment, unit: Unit) -> int:
-    record = last_record(env, unit.target)
-    return unit.settings.memory or (record.full_peak_bytes if record else 0)
-
-
-def _cores(env: Environment) -> int:
-    return session_of(env).cached("cores", machine.usable_cores)
+def _expected_memory(unit: Unit) -> int:
+    record = last_record(unit.target)
+    return unit.rules.memory or (record.full_peak_bytes if record else 0)
 
 
 def _budget(env: Environment) -> int:
     if text := text_of(env, env.get("CUDA_MEMORY")):
         return size_in_bytes("CUDA_MEMORY", text)
-    return session_of(env).cached("memory", machine.usable_memory) or 1 << 60
+    return _free_memory() or 1 << 60
+
+
+@once
+def _shared_slots() -> dict[int, Slots]:
+    """By -j, which can change between the builds of --interactive."""
+    return {}
+
+
+@once
+def _lanes() -> Iterator[Node]:
+    return itertools.cycle([compat.value_node(f"CUDA memory lane {index}") for index in range(LANES)])
+
+
+_cores, _free_memory = once(machine.usable_cores), once(machine.usable_memory)

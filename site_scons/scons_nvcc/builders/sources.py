@@ -4,21 +4,37 @@ from __future__ import annotations
 
 import atexit
 import os
+from collections.abc import Callable
+from dataclasses import dataclass
 
 from SCons.Script import GetBuildFailures
 
 from ..base.errors import CudaError, did_you_mean
 from ..base.patterns import WILDCARD, Patterns
 from ..base.values import switch
-from .arguments import as_list, is_dir_node, is_file_node, is_node, path_text, text_of
-from .folders import file_names, is_folder, originals
-from .headers.includes import check_readable, defines_kernel
-from .headers.scanner import file_size, read_source
-from .protocols import Environment, Folder, Node
-from .rules import paths_of, pattern_lines, relative_names
-from .session import session_of
-from .unit import source_path, unit_of
-from .variables import ACTIONS
+from ..engine.includes import check_readable, defines_kernel
+from ..scons.arguments import as_list, is_dir_node, is_file_node, is_node, path_text, text_of
+from ..scons.folders import file_names, is_folder, originals
+from ..scons.protocols import Environment, Folder, Node
+from ..scons.session import session
+from ..scons.variables import OTHER_COMPILERS
+from ..settings.rules import paths_of, pattern_lines, relative_names
+from ..settings.unit import source_path, unit_of
+from .outputs import ScannedJob
+from .scanner import file_size, read_source
+
+
+@dataclass(frozen=True)
+class OtherCompiler:
+    """For sources that nvcc does not compile."""
+
+    make_job: Callable[[Node], ScannedJob]
+    defines_kernel: Callable[[bytes], bool]
+
+
+def other_compiler(env: Environment, source: Node) -> OtherCompiler | None:
+    load = env[OTHER_COMPILERS].get(source.suffix)
+    return load() if load else None
 
 
 def cuda_sources(
@@ -28,7 +44,7 @@ def cuda_sources(
     suffixes: object = (".cu",),
     kernels_only: object = False,
 ) -> list[Node]:
-    session, here = session_of(env), paths_of(env.fs.getcwd())
+    here = paths_of(env.fs.getcwd())
     endings = tuple("." + suffix.lstrip("*.") for suffix in text_of(env, suffixes).replace(",", " ").split())
     lines = pattern_lines(env, exclude)
     excluded = Patterns(lines) if lines else None
@@ -41,11 +57,11 @@ def cuda_sources(
     if switch("kernels_only=", kernels_only, False):
         found = {node for node in found if _has_kernel(env, node)}
         if others := {node for node in found if node.suffix != ".cu" and not node.has_builder()}:
-            atexit.register(_explain_host_failures, env, others)
+            atexit.register(_explain_host_failures, others)
     for line in sorted(excluded.unmatched) if excluded else ():
-        session.notice(f"warning: CudaSources(exclude='{line}') in {here[-1]} matches no file.")
+        session().notice(f"warning: CudaSources(exclude='{line}') in {here[-1]} matches no file.")
     if not found:
-        session.notice(f"CudaSources found no {' or '.join(endings)} file in {', '.join(map(str, given))}.")
+        session().notice(f"CudaSources found no {' or '.join(endings)} file in {', '.join(map(str, given))}.")
     return sorted(found, key=lambda node: node.get_abspath())
 
 
@@ -77,7 +93,7 @@ def _folder(env: Environment, name: str) -> Folder:
     folder = env.fs.Dir(name)
     if not is_folder(folder):
         raise _missing(folder)
-    session_of(env).cached("searched folders", set[Folder]).add(folder)  # CudaCargo has cargo watch them
+    session().searched_folders.add(folder)  # CudaCargo has cargo watch them
     return folder
 
 
@@ -96,17 +112,17 @@ def _missing(node: Node) -> CudaError:
 def _has_kernel(env: Environment, node: Node) -> bool:
     if node.has_builder():  # its text is not there yet, or is an earlier build's
         return True
-    text, load_action = read_source(node.srcnode()), env[ACTIONS].get(node.suffix)
+    text, other = read_source(node.srcnode()), other_compiler(env, node)
     check_readable(source_path(node), file_size(node.srcnode()), text[:2])
-    return bool(load_action().defines_kernel(text) if load_action else defines_kernel(text))
+    return other.defines_kernel(text) if other else defines_kernel(text)
 
 
-def _explain_host_failures(env: Environment, sources: set[Node]) -> None:
+def _explain_host_failures(sources: set[Node]) -> None:
     """The stock builders give a `.cpp` to the C++ compiler. That works only if its kernels are guarded."""
     for failure in GetBuildFailures():
         failed = sources.intersection(failure.node.sources) if is_node(failure.node) else set()
         for source in () if not failed or unit_of(failure.node) else failed:
-            session_of(env).notice(
+            session().notice(
                 f"error: {source_path(source)} has a kernel, but its suffix sends it to the host compiler. "
                 "Pass such files through env.CudaObject."
             )

@@ -16,7 +16,7 @@ from .checkup import gpu_text
 from .examination import Examination, examine
 
 VERSION = 1
-"""Of the JSON format, which docs/doctor.md describes."""
+"""Of the JSON format, which docs/reference.md describes."""
 
 
 def configure(parser: argparse.ArgumentParser) -> None:

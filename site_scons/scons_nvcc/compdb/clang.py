@@ -51,7 +51,7 @@ def cuda_flags(path: str, arch: Arch, rdc: bool) -> list[str]:
         *("-nocudalib", "-Wno-unknown-cuda-version", "--no-cuda-version-check"),
         # For a release that it does not know, clang reads <<<...>>> as it was before CUDA 9.2.
         *("-Xclang", "-target-sdk-version=12.0"),
-        *["-fgpu-rdc"] * rdc,
+        *(["-fgpu-rdc"] if rdc else []),
     ]
 
 

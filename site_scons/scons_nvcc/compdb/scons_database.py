@@ -16,20 +16,21 @@ from SCons.Tool.cxx import CXXSuffixes
 
 from ..base.errors import CudaError
 from ..base.files import digest, write_atomically
-from ..builders import compat
-from ..builders.arguments import nodes_of
-from ..builders.environment import is_on
-from ..builders.folders import is_configure_check
-from ..builders.guard import guard_output
-from ..builders.protocols import Environment, Node
-from ..builders.recipe import recipe_for
-from ..builders.session import session_of
-from ..builders.subst import shell_line
-from ..builders.unit import Unit, unit_of
-from ..builders.variables import ACTIONS
+from ..builders import guard_output
+from ..scons import compat, patches
+from ..scons.arguments import nodes_of
+from ..scons.folders import is_configure_check
+from ..scons.protocols import Environment, Node
+from ..scons.session import once, once_final, session
+from ..scons.subst import shell_line
+from ..scons.variables import OTHER_COMPILERS
+from ..settings.compile_settings import settings_of
+from ..settings.environment import is_on
+from ..settings.unit import Unit, unit_of
 from .clang import cuda_flags, cuda_path, source_flags
 
 _STAND_IN_HEADERS = os.path.join(os.path.dirname(os.path.abspath(__file__)), "include")
+_cuda_path = once(cuda_path)
 
 
 def cuda_compilation_database(
@@ -42,41 +43,39 @@ def cuda_compilation_database(
     database = Builder(action=action)(env.Override({**variables, "_CUDA_DATABASE": _signature}), targets, [])
     env.NoCache(database)
     guard_output(env, database[0])
-    compat.after_reading(env, lambda: _save_script_folders(env))
+    patches.after_reading(_save_script_folders)
     return database
 
 
-def _save_script_folders(env: Environment) -> None:
+def _save_script_folders() -> None:
     """The database may be written after the objects, when SCons no longer knows where CPPPATH starts."""
-    for node in _compiled(env):
-        compat.script_folder(node)
+    for node in _compiled():
+        patches.script_folder(node)
 
 
-def _compiled(env: Environment) -> list[Node]:
-    return [*session_of(env).outputs, *filter(_is_host_object, compat.all_files(env))]
+def _compiled() -> list[Node]:
+    return [*session().outputs, *filter(_is_host_object, compat.all_files())]
 
 
 def _signature(target: Sequence[Node], source: object, env: Environment, for_signature: bool) -> str:
     """An unchanged database is not written, so editors do not read it again."""
-    return digest(_text(env, cast(Node, compat.first_node(target))))
+    return digest(_text(cast(Node, compat.first_node(target))))
 
 
 def _write(target: Sequence[Node], source: object, env: Environment) -> None:
-    write_atomically(target[0].get_abspath(), _text(env, target[0]))
+    write_atomically(target[0].get_abspath(), _text(target[0]))
 
 
-def _text(env: Environment, target: Node) -> bytes:
-    def text() -> bytes:
-        entries = sorted(_entries(env), key=lambda entry: (entry["file"], entry["output"]))
-        return os.fsencode(json.dumps(entries, indent=2, ensure_ascii=False) + "\n")
-
-    return session_of(env).cached_for_build(("database", target), text)
+@once_final
+def _text(target: Node) -> bytes:
+    entries = sorted(_entries(target.env), key=lambda entry: (entry["file"], entry["output"]))
+    return os.fsencode(json.dumps(entries, indent=2, ensure_ascii=False) + "\n")
 
 
 def _entries(env: Environment) -> Iterator[dict[str, str]]:
     pattern, is_absolute = env.subst("$COMPILATIONDB_PATH_FILTER"), is_on(env, "COMPILATIONDB_USE_ABSPATH")
     listed_already = set()
-    for node in _compiled(env):
+    for node in _compiled():
         unit = unit_of(node)
         source = node.sources[0] if unit is None else unit.source
         source = source if source.has_builder() else source.srcnode().rfile()
@@ -104,32 +103,29 @@ def _is_host_object(node: Node) -> bool:
 
 
 def _host_command(node: Node, source: Node) -> str:
-    compat.script_folder(node)
+    patches.script_folder(node)
     env = node.env.Override({"TEMPFILE": lambda command, *_: command})
     return shell_line(env, node.builder.action.genstring([node], node.sources, env), [node], [source])
 
 
 def _cuda_command(unit: Unit, file: str) -> str | None:
-    if unit.prebuilt or unit.source.suffix in unit.env[ACTIONS]:
+    if unit.prebuilt or unit.source.suffix in unit.env[OTHER_COMPILERS]:
         return None
     try:
-        recipe = recipe_for(unit)
+        settings = settings_of(unit)
     except CudaError as error:
-        session_of(unit.env).notice(f"CUDA files are left out of the compilation database: {error}")
+        session().notice(f"CUDA files are left out of the compilation database: {error}")
         return None
-    toolkit, dependencies = recipe.toolkit, recipe.dependencies
-    path = session_of(unit.env).cached(
-        ("clang's CUDA path", toolkit.root, toolkit.include_dirs),
-        lambda: cuda_path(toolkit.root, toolkit.include_dirs),
-    )
+    toolkit, dependencies = settings.toolkit, settings.dependencies
+    path = _cuda_path(toolkit.root, toolkit.include_dirs)
     return shlex.join(
         [
             "clang++",
-            *cuda_flags(path, unit.archs[0], recipe.switches.rdc),
-            *[f"--target={toolkit.host.target}"] * ("-" in toolkit.host.target),
+            *cuda_flags(path, unit.archs[0], settings.switches.rdc),
+            *([f"--target={toolkit.host.target}"] if "-" in toolkit.host.target else []),
             *(f"-D{name}" for each in dependencies for name in each.defines),
-            *source_flags(recipe.host_flags, recipe.user.words),
-            *(f"-isystem{folder}" for folder in recipe.tree_path),
+            *source_flags(settings.host_flags, settings.user.words),
+            *(f"-isystem{folder}" for folder in settings.tree_path),
             f"-idirafter{_STAND_IN_HEADERS}",
             *("-c", file),
         ]

@@ -52,7 +52,8 @@ class Arch:
 
     def images(self) -> list[Arch]:
         """Its machine code and its PTX, separately. An `image` below is one of these."""
-        return [self.as_cubin()] * self.real + [self.as_ptx()] * self.virtual
+        images = [self.as_cubin()] if self.real else []
+        return [*images, self.as_ptx()] if self.virtual else images
 
 
 def gpu_range(image: Arch) -> tuple[Gpu, Gpu]:

@@ -21,7 +21,7 @@ class Support:
 
 
 @dataclass(frozen=True)
-class Settings:
+class RuleSettings:
     """What rules say about one file. None means that no rule sets it."""
 
     archs: str | None = None
@@ -35,14 +35,10 @@ class Settings:
     flags_by_rule: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     """For messages: each rule that gave flags, and those flags."""
 
-    @property
-    def has_budget(self) -> bool:
-        return self.register_budget is not None or self.spill_budget is not None
 
-
-def combined(layers: Iterable[Settings]) -> Settings:
+def combined(layers: Iterable[RuleSettings]) -> RuleSettings:
     """The last rule to set something wins, and flags add up."""
-    result = Settings()
+    result = RuleSettings()
     for layer in layers:
         given = {name: value for name, value in vars(layer).items() if value is not None}
         given.update(

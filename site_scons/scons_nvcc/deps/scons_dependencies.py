@@ -6,12 +6,12 @@ import os
 
 from ..base.errors import CudaError
 from ..base.values import switch
-from ..builders.arguments import as_list, is_file_node
-from ..builders.dependencies import Dependency, local_headers
-from ..builders.environment import search_path
-from ..builders.protocols import Environment
-from ..builders.session import session_of
-from ..builders.subst import environ_of
+from ..scons.arguments import as_list, is_file_node
+from ..scons.protocols import Environment
+from ..scons.session import session
+from ..scons.subst import environ_of
+from ..settings.dependencies import Dependency, local_headers
+from ..settings.environment import search_path
 from ..toolchain.header_tree import LocalTree
 from .git_url import is_path as url_is_path
 from .pin import Pin, checked_pin
@@ -29,7 +29,7 @@ def cuda_headers(env: Environment, *folders: object) -> Dependency:
     given = as_list([env.subst(each) if isinstance(each, str) else each for each in as_list(folders)])
     if not given:
         raise CudaError("CudaHeaders needs a folder, such as env.CudaHeaders('third_party/include').")
-    return local_headers(env, "headers", list(dict.fromkeys(_local_path(env, each) for each in given)))
+    return local_headers("headers", list(dict.fromkeys(_local_path(env, each) for each in given)))
 
 
 def cuda_git_dependency(
@@ -61,26 +61,26 @@ def cuda_cutlass(
     # An installed CUTLASS has no tools folder.
     include = [each for each in _CUTLASS_INCLUDE if each == "include" or os.path.isdir(f"{root}/{each}")]
     advice = "path= must be the root of a cutlass tree."
-    tree = LocalTree("cutlass", root, include, _CUTLASS_DEFINES, session_of(env).cache_root, advice)
-    return Dependency(env, tree)
+    tree = LocalTree("cutlass", root, include, _CUTLASS_DEFINES, session().cache_root, advice)
+    return Dependency(tree)
 
 
 def _pinned(env: Environment, pin: Pin, defines: tuple[str, ...]) -> Dependency:
-    session = session_of(env)
-    slot, notice = Slot.of(pin, session.cache_root), ""
+    cache_root = session().cache_root
+    slot, notice = Slot.of(pin, cache_root), ""
     if not can_hold(slot):
         slot = Slot.of(pin, os.path.join(env.fs.Top.get_abspath(), _PROJECT_CACHE))
-        notice = f"{session.cache_root} cannot be written, so dependencies go into {_PROJECT_CACHE}."
+        notice = f"{cache_root} cannot be written, so dependencies go into {_PROJECT_CACHE}."
 
     def tell(line: str) -> None:
         if notice:
-            session.notice(notice)
-        session.print(f"scons-nvcc: {line}\n")
+            session().notice(notice)
+        session().print(f"scons-nvcc: {line}\n")
 
     def environ() -> dict[str, str]:
         return {**os.environ, **environ_of(env), "PATH": search_path(env)}
 
-    return Dependency(env, PinnedTree(pin, defines, slot, environ, tell))
+    return Dependency(PinnedTree(pin, defines, slot, environ, tell))
 
 
 def _url(env: Environment, url: object) -> str:

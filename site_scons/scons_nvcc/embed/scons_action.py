@@ -12,15 +12,15 @@ from SCons.Subst import SUBST_RAW
 
 from ..base.errors import CudaError
 from ..base.files import write_atomically
-from ..builders import compat
-from ..builders.action import action_signature, action_status, failure_in, rebuild_next_time
-from ..builders.environment import toolkit_of
-from ..builders.protocols import Environment, Executor, Node
-from ..builders.session import session_of
-from ..builders.unit import unit_of
+from ..builders import action_signature, action_status, failure_in, rebuild_next_time
 from ..cuda.formats import ptx
 from ..cuda.formats.decompress import unpacked
 from ..cuda.formats.demangle import demangle
+from ..scons import patches
+from ..scons.protocols import Environment, Executor, Node
+from ..scons.session import session
+from ..settings.environment import toolkit_of
+from ..settings.unit import unit_of
 from .checks import incomplete_ptx, narrow_constants, newer_ptx
 from .grouping import Group, grouped, paths_in
 from .languages import FORMAT, render
@@ -62,14 +62,14 @@ class EmbedAction(FunctionAction):  # type: ignore[misc]
 
     def get_implicit_deps(self, target: Sequence[Node], *_: object, **__: object) -> list[Node]:
         # --implicit-cache has asked for the signature before the images were built, and SCons keeps it.
-        compat.forget_action_signature(target[0])
+        patches.forget_action_signature(target[0])
         return []
 
     def get_presig(
         self, target: Sequence[Node], source: object, env: Environment, executor: object = None
     ) -> bytes:
         node, options, reason = target[0], self._embedding.options, self._embedding.reason
-        more = ["short strings"] * _has_short_strings(env)
+        more = ["short strings"] if _has_short_strings(env) else []
         return action_signature(
             node, lambda: ascii([FORMAT, node.name, options, reason, self._layout(env, node), *more])
         ).encode()
@@ -91,13 +91,13 @@ class EmbedAction(FunctionAction):  # type: ignore[misc]
         if any(image.unread for module in bundle.modules for image in module.images):
             env.NoCache(targets)  # another machine may have the libraries to list every entry
         if self._embedding.options.enabled and not bundle.available:
-            session_of(env).notice(f"warning: {targets[0]} is a stub, without kernels. {bundle.message}")
+            session().notice(f"warning: {targets[0]} is a stub, without kernels. {bundle.message}")
             if not self._embedding.is_empty:
                 env.NoCache(targets)
                 rebuild_next_time(targets[0])
         has_constants = not bundle.disk and targets[0].suffix != ".json"
         if has_constants and (narrow := narrow_constants(bundle.modules)):
-            session_of(env).notice(narrow)
+            session().notice(narrow)
 
     def _images(self) -> dict[str, Node]:
         return {
@@ -108,7 +108,7 @@ class EmbedAction(FunctionAction):  # type: ignore[misc]
         embedding = self._embedding
         inputs = [each.described() for each in embedding.inputs]
         # A name may be for a file that `supports=` leaves out of this build.
-        skipped = {project_path(original(each.source)) for each in session_of(env).skipped}
+        skipped = {project_path(original(each.source)) for each in session().skipped}
         skipped -= {each.source for each in inputs}
         names = {project_path(original(node)): name for node, name in embedding.names}
         groups = grouped(inputs, {path: name for path, name in names.items() if path not in skipped})
@@ -156,7 +156,7 @@ class EmbedAction(FunctionAction):  # type: ignore[misc]
             for group in layout.groups
         ]
         if renamed := [f"{group.source} is {group.name}" for group in layout.groups if group.took_folders]:
-            session_of(env).notice(
+            session().notice(
                 f"Modules with the same stem are named after their folders: {', '.join(renamed)}. "
                 f"names= chooses others."
             )
@@ -202,13 +202,13 @@ def _check_outside_ptx(env: Environment, path: str, node: Node, data: bytes) -> 
         if unit:
             raise CudaError(fault)
         if ptx.target(data):  # a file that is named as an input may hold anything
-            session_of(env).notice(f"warning: {fault}")
+            session().notice(f"warning: {fault}")
     try:
         toolkit = toolkit_of(env)
     except CudaError:  # such a file needs none
         return
     if newer := newer_ptx(path, data, (toolkit.version[0], toolkit.version[1]), toolkit.archs):
-        session_of(env).notice(newer)
+        session().notice(newer)
 
 
 def _stub(group: Group, options: Options) -> Module:
@@ -229,12 +229,12 @@ def _module(
         if image.kind == "optixir" and (unit := unit_of(nodes[path])):
             image = replace(image, archs=unit.archs)
         if not image.archs:
-            session_of(env).notice(
-                f"{path} does not tell which GPUs it runs on, so select never gives it. "
-                f"A name such as k.sm_90.{image.kind} would."
+            session().notice(
+                f"{path} does not say which GPUs it runs on, so the generated select() cannot return it. "
+                f"Put its architecture into its name, as in k.sm_90.{image.kind}."
             )
         if image.unread:
-            session_of(env).notice(
+            session().notice(
                 f"The compressed parts of {path} cannot be read, so entries may be missing from its list. "
                 "That takes libzstd and liblz4."
             )

@@ -10,14 +10,13 @@ from SCons.Node import NodeList
 
 from ..base.errors import CudaError, MissingToolkit
 from ..base.values import switch
-from ..builders.arguments import as_list, is_file_node, nodes_of, text_of
-from ..builders.guard import guard_output
-from ..builders.images import checked_in_ptx, declare_images
-from ..builders.protocols import Environment, Node
-from ..builders.rules import cuda_archs, settings_for
-from ..builders.session import session_of
-from ..builders.unit import source_path, unit_of
-from ..zig.scons_action import zig_of
+from ..builders import checked_in_ptx, declare_images, guard_output
+from ..scons.arguments import as_list, is_file_node, nodes_of, text_of
+from ..scons.protocols import Environment, Node
+from ..scons.session import session
+from ..settings.rules import cuda_archs, rules_for
+from ..settings.unit import source_path, unit_of
+from ..zig.scons_zig import zig_of
 from .grouping import grouped
 from .languages import suffixes_written
 from .literals import NOTICE
@@ -133,7 +132,7 @@ def _is_ours(path: str) -> bool:
 
 
 def _directory(env: Environment, directory: object) -> str | None:
-    """Text is for the running program. Only what SCons alone understands is made absolute."""
+    """A plain string stays as it is, for the running program. A node or a `#` path becomes absolute."""
     if isinstance(directory, str) and directory.startswith("#"):
         directory = env.Dir(directory)
     return text_of(env, directory).replace(os.sep, "/") or None
@@ -182,7 +181,7 @@ def reason_for_a_stub(env: Environment, enabled: bool, fallback: str | None, sou
 
 def _reason_for_no_images(env: Environment, sources: list[Node]) -> str:
     # PTX() returns nothing for a skipped source. So without sources, any skipped image may be the cause.
-    skipped_images = (skip for skip in session_of(env).skipped if skip.kind in KINDS)
+    skipped_images = (skip for skip in session().skipped if skip.kind in KINDS)
     skips = [skip for skip in skipped_images if skip.source in sources or not sources]
     if skipped := sorted({f"{source_path(skip.source)} supports {skip.supports}" for skip in skips}):
         return f"No kernel supports the requested architectures: {'; '.join(skipped)}."
@@ -190,7 +189,7 @@ def _reason_for_no_images(env: Environment, sources: list[Node]) -> str:
 
 
 def _prebuilt(env: Environment, source: Node) -> list[Node]:
-    prebuilt = settings_for(env, source).prebuilt
+    prebuilt = rules_for(env, source).prebuilt
     return as_list(checked_in_ptx(source) if prebuilt else None)
 
 

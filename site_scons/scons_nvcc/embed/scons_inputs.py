@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from SCons.Node.FS import File
 
 from ..base.errors import CudaError
-from ..builders.arguments import is_file_node, nodes_of
-from ..builders.protocols import Environment, Node
-from ..builders.unit import unit_of
+from ..scons.arguments import is_file_node, nodes_of
+from ..scons.protocols import Environment, Node
+from ..settings.unit import unit_of
 from .grouping import Input
 from .model import KINDS, kind_of, stem_of
 

@@ -5,18 +5,19 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from ..builders import compat
-from ..builders.dependencies import dependencies_of
-from ..builders.environment import compiler_environ, toolkit_of
-from ..builders.protocols import Environment, Node
-from ..builders.records import record_of
-from ..builders.session import session_of
-from ..builders.unit import Unit, unit_of
+from ..builders import record_if_current
 from ..cuda.request import REQUEST_VARIABLES
 from ..link.libraries import driver_folder
 from ..link.scons_libraries import library_files
 from ..link.scons_needs import needs_of, newest_toolkit
 from ..link.scons_run_path import run_path
+from ..scons import compat
+from ..scons.protocols import Environment, Node
+from ..scons.session import session
+from ..settings.compile_settings import toolkit_in_use
+from ..settings.dependencies import dependencies_of
+from ..settings.environment import compiler_environ, toolkit_of
+from ..settings.unit import Unit, unit_of
 from ..toolchain.locate import LOCATION_VARIABLES
 from ..toolchain.toolkit import OUTPUT_VARIABLES, Toolkit
 from .model import Library, Provenance
@@ -33,17 +34,17 @@ def provenance_of(
     libraries: Sequence[Node],
     enabled: bool,
 ) -> Provenance:
-    if any(node.has_builder() and not compat.is_finished(node) for node in (*images, *libraries)):
-        return Provenance()  # unlike any that was stored, so SCons goes on to `get_implicit_deps`
+    if any(map(compat.is_unbuilt, (*images, *libraries))):
+        return Provenance()  # it matches no stored signature, so SCons scans the target again
     top, units = env.fs.Top.get_abspath(), units_in(env, [*images, *libraries])
-    records = filter(None, (record_of(unit.target) for unit in units))
-    unscanned = (os.path.join(top, path) for record in records for path in record.reads.watched)
+    records = filter(None, (record_if_current(unit.target) for unit in units))
+    unscanned = (os.path.join(top, name) for record in records for name in record.stamp.files)
     read = [*images, *libraries, *sources, *compat.build_scripts()]
     read += map(env.fs.File, filter(os.path.isfile, unscanned))
     environments = {id(unit.env): unit.env for unit in units if unit.target.has_builder()}.values()
     trees = [item.tree for each in environments for item in dependencies_of(each)]
     local = {from_top(top, path) for tree in trees for path in tree.editable_files()}
-    toolkit = next((unit.toolkit for unit in units if unit.toolkit), None)
+    toolkit = next(filter(None, map(toolkit_in_use, units)), None)
     return Provenance(
         _described(toolkit, top) if toolkit else None,
         tuple(sorted(local.union(map(project_path, source_files(read))))),
@@ -74,7 +75,7 @@ def _library(env: Environment, node: Node) -> Library:
     ).linked
     folders = run_path(node.env, node, toolkit, files)
     if "cuda" in files:
-        stubs = driver_folder(toolkit, compiler_environ(env), session_of(env).cache_root)
+        stubs = driver_folder(toolkit, compiler_environ(env), session().cache_root)
         files["cuda"] = os.path.join(stubs, "libcuda.so")
-    system = ["rt", "pthread", "dl"] * ("cudart_static" in files) + ["stdc++"]
+    system = ["rt", "pthread", "dl", "stdc++"] if "cudart_static" in files else ["stdc++"]
     return Library(project_path(node), tuple({**files, **dict.fromkeys(system)}.items()), tuple(folders))

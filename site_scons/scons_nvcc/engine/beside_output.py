@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-from collections.abc import Iterator
 from typing import BinaryIO
 
 from ..base.files import remove
+from ..base.locks import lock_file
 from ..base.system import lock
 
 _LOCK_SUFFIX = ".nvcc.lock"
@@ -34,26 +34,6 @@ def remove_temporaries(output: str) -> None:
                 remove(os.path.join(folder, entry))
 
 
-@contextlib.contextmanager
-def locked(output: str) -> Iterator[BinaryIO]:
-    """Waits for any other process that compiles to this output."""
-    path = output + _LOCK_SUFFIX
-    while True:
-        with open(path, "a+b") as file:
-            # The process that held the lock has removed its file, and a third may have made a new one.
-            is_locked = lock(file)
-            if is_locked and not _is_at(file, path):
-                continue
-            try:
-                yield file
-            finally:
-                if not is_locked:
-                    file.close()  # Windows cannot remove an open file
-                remove(path)
-            return
-
-
-def _is_at(file: BinaryIO, path: str) -> bool:
-    with contextlib.suppress(FileNotFoundError):
-        return os.path.samestat(os.fstat(file.fileno()), os.stat(path))
-    return False
+def locked(output: str) -> contextlib.AbstractContextManager[BinaryIO]:
+    """Waits for a compile to this output that a killed build has left running."""
+    return lock_file(output + _LOCK_SUFFIX, lock)

@@ -15,30 +15,12 @@ from ..base.process import run
 from ..base.system import NOT_IN_TEMPORARY_FOLDERS, TEMPORARY_VARIABLES, decode_names, with_temporary_folder
 from ..cuda.formats import elf, fatbin
 from ..cuda.measures import Cost
-from ..toolchain.command import DEPFILE_SUFFIX
+from ..toolchain.command import DEPFILE_SUFFIX, kept_folder
 from . import depfile
 from .beside_output import locked, remove_temporaries
-from .launchers import launcher_environ
+from .job import CompileJob, JobContext
+from .launchers import launcher_environ, launcher_path
 from .outcome import Outcome
-from .slots import Spare
-
-
-@dataclass(frozen=True)
-class Invocation:
-    argv: tuple[str, ...]
-    environ: Mapping[str, str]
-    output: str
-    cache_root: str
-    tools_fingerprint: str
-    threads: int = 1
-    behind_launcher: bool = False
-    reuse_declined: str = ""
-    """The setting that rules out phase reuse, as a sentence. If empty, reuse is tried."""
-    whole_phases_only: bool = False
-    kept_folder: str = ""
-    """The --keep-dir in `argv`."""
-    launcher_keys: tuple[str, str] = ("", "")
-    """See `launcher_environ`."""
 
 
 @dataclass(frozen=True)
@@ -53,21 +35,21 @@ class Result:
     reuse_declined: str
     """Why plain nvcc ran, as a sentence. Empty if it did not."""
     declines_every_file: bool = False
-    """That reason is not among the project's settings."""
+    """True if the toolkit or the machine rules out reuse, whatever the file and the settings."""
 
 
-def compile(invocation: Invocation, spare: Spare | None = None) -> Result:
+def compile(job: CompileJob, context: JobContext) -> Result:
     started, clock = time.time(), time.monotonic()
     # nvcc leaves megabytes in TMPDIR when it is killed.
-    with temporary_folder(invocation.environ) as folder:
-        outcome, reuse_declined, is_general = _run(invocation, folder, spare or Spare())
+    with temporary_folder(job.environ) as folder:
+        outcome, reuse_declined, is_general = _run(job, context, folder)
     finished, output = outcome.finished, None if outcome.finished.status else outcome.output
     if finished.status > 0 and outcome.disk_was_full:  # cicc crashes without a word
         finished = replace(finished, output=finished.output + b"No space left on device\n")
     if output is not None:
-        _check_whole(invocation.output, outcome)
+        _check_whole(job.output, outcome)
         if outcome.phases:
-            write_atomically(invocation.output, output)
+            write_atomically(job.output, output)
     return Result(
         finished.status,
         finished.text,
@@ -90,46 +72,58 @@ def temporary_folder(environ: Mapping[str, str]) -> tempfile.TemporaryDirectory[
     return tempfile.TemporaryDirectory(prefix="scons-nvcc-", dir=next(usable, None))
 
 
-def _run(invocation: Invocation, folder: str, spare: Spare) -> tuple[Outcome, str, bool]:
-    argv, environ, declined = invocation.argv, dict(invocation.environ), invocation.reuse_declined
-    if not invocation.behind_launcher:  # a launcher's server outlives the folder
-        environ = with_temporary_folder(environ, folder)
-    is_general = False
-    if not declined:
-        from . import phases  # a build with nothing to do never needs them
-        from .phases.store import size_limit
+def _run(job: CompileJob, context: JobContext, folder: str) -> tuple[Outcome, str, bool]:
+    """Returns the outcome, why plain nvcc ran if it did, and whether that holds for every file."""
+    if job.reuse_declined:
+        return _run_plain(job, context, folder), job.reuse_declined, False
+    from . import phases  # a build with nothing to do never needs them
+    from .phases.store import size_limit
 
-        reuse = phases.Reuse(
-            invocation.cache_root,
-            invocation.tools_fingerprint,
-            invocation.threads,
-            spare,
-            invocation.whole_phases_only,
-            size_limit(os.environ),
-        )
-        try:
-            return phases.run_phases(argv, environ, reuse), "", False
-        except phases.Declined as reason:
-            declined, is_general = str(reason), phases.declines_every_file(argv, environ, reuse)
-    archs = {word.partition(",")[0] for word in argv if word.startswith("-gencode=")}
-    invocation = replace(invocation, threads=invocation.threads + spare.borrow_for_good(len(archs) - 1))
-    return _run_plain(invocation, launcher_environ(environ, *invocation.launcher_keys)), declined, is_general
+    environ = with_temporary_folder(job.environ, folder)
+    reuse = phases.Reuse(
+        job.cache_root,
+        job.toolkit.tools_fingerprint,
+        context.threads,
+        context.spare,
+        job.whole_phases_only,
+        size_limit(os.environ),
+    )
+    try:
+        return phases.run_phases(job.argv, environ, reuse), "", False
+    except phases.Declined as reason:
+        is_general = phases.declines_every_file(job.argv, environ, reuse)
+        return _run_plain(job, context, folder), str(reason), is_general
 
 
-def _run_plain(invocation: Invocation, environ: Mapping[str, str]) -> Outcome:
-    output, listing = invocation.output, invocation.output + DEPFILE_SUFFIX
-    threads = [f"--threads={invocation.threads}"] if invocation.threads > 1 else []
+def _plain_command(job: CompileJob, context: JobContext) -> list[str]:
+    if job.custom_command:
+        return list(job.custom_command)
+    argv, threads = job.argv, context.threads
+    if job.launcher:
+        argv[0] = launcher_path(job)
+    else:
+        archs = {word.partition(",")[0] for word in argv if word.startswith("-gencode=")}
+        threads += context.spare.borrow_for_good(len(archs) - 1)
+    return [*argv, f"--threads={threads}"] if threads > 1 else argv
+
+
+def _run_plain(job: CompileJob, context: JobContext, folder: str) -> Outcome:
+    output, listing = job.output, job.output + DEPFILE_SUFFIX
+    # A launcher may start a server, which outlives the temporary folder and must not inherit the lock.
+    may_start_server = bool(job.launcher or job.custom_command)
+    argv, environ = _plain_command(job, context), job.environ
+    environ = launcher_environ(
+        environ if may_start_server else with_temporary_folder(environ, folder), job, context, folder
+    )
     with locked(output) as lock:
         remove(output)
         remove(listing)
-        if invocation.kept_folder:
-            shutil.rmtree(invocation.kept_folder, ignore_errors=True)
-            os.makedirs(invocation.kept_folder, exist_ok=True)
+        if kept := kept_folder(output, job.user):
+            shutil.rmtree(kept, ignore_errors=True)
+            os.makedirs(kept, exist_ok=True)
         status = 1
         try:
-            finished = run(
-                [*invocation.argv, *threads], environ, lock=None if invocation.behind_launcher else lock
-            )
+            finished = run(argv, environ, lock=None if may_start_server else lock)
             status = finished.status
             disk = shutil.disk_usage(os.path.dirname(output) or ".")
             is_full = disk.total > 0 and disk.free == 0

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
-Signature = Mapping[str, Sequence[str]]
-"""Everything but scanned files that decides an output, under headings such as `flags` and `toolkit`."""
+Signature = Mapping[str, list[str]]
+"""Everything but the files read that decides an output, under headings such as `flags` and `toolkit`."""
 
 
 def differences(old: Signature, new: Signature) -> list[str]:
     found = []
     for heading in dict.fromkeys([*new, *old]):
-        before, after = list(old.get(heading, ())), list(new.get(heading, ()))
+        before, after = old.get(heading, []), new.get(heading, [])
         gone, come = _only_in(before, after), _only_in(after, before)
         if gone and come:
             found.append(f"{heading}: {come} replaces {gone}")

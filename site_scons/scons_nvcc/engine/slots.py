@@ -50,7 +50,8 @@ class Slots:
         with self._changed:
             self._threads += threads
             self._memory += threads * memory
-            self._borrowed_memory += threads * memory * is_borrowed
+            if is_borrowed:
+                self._borrowed_memory += threads * memory
             self._changed.notify_all()
 
     def has_idle(self, memory: int) -> bool:
@@ -59,8 +60,9 @@ class Slots:
     def lend(self, memory: int, is_running: bool) -> bool:
         children = child_count() if self.has_idle(memory) else None
         with self._changed:
-            # A C++ job or a generator may release many more when it ends, and those cannot be made to wait.
-            if children is None or children > self._threads - (not is_running) or not self.has_idle(memory):
+            # Lend nothing while other jobs run: when one ends, SCons may start many that we cannot delay.
+            our_children = self._threads if is_running else self._threads - 1
+            if children is None or children > our_children or not self.has_idle(memory):
                 return False
             self.change(1, memory)
             return True
@@ -78,7 +80,8 @@ class _Loan(Spare):
 
     def borrow(self) -> bool:
         is_lent = time.monotonic() >= self._settled and self._slots.lend(self._memory, is_running=True)
-        self.count += is_lent
+        if is_lent:
+            self.count += 1
         return is_lent
 
     def give_back(self) -> None:

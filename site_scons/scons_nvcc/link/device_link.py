@@ -5,15 +5,17 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from ..base.errors import CudaError
-from ..base.files import write_atomically
+from ..base.files import digest, write_atomically
 from ..base.process import run
 from ..base.system import join_command, with_temporary_folder
 from ..cuda.archs import Arch, gencode_flags
 from ..cuda.formats.host_objects import with_private_registration
 from ..engine.compile import temporary_folder
+from ..engine.job import Console, Job, JobContext
+from ..engine.record import Record
+from ..engine.stamp import Stamp
 from ..toolchain.diagnosis import explain_failure
 from ..toolchain.flags import NOT_FOR_DEVICE_LINK, read_user_flags, without_option
 from ..toolchain.quoting import list_item
@@ -23,20 +25,11 @@ from .nvlink import Relocatable, copies_of, run_device_link, unlinked_objects
 
 _SET_BY_THE_LINK = ("-dlto", *NOT_FOR_DEVICE_LINK)
 
-OwnCommand = Callable[[Sequence[str]], Sequence[str]]
-"""From the paths of the objects to a project's own command."""
-
-
-class Console(Protocol):
-    def notice(self, text: str) -> None: ...
-    def print(self, text: str) -> None: ...
-
 
 @dataclass(frozen=True)
-class DeviceLink:
+class DeviceLink(Job):
     """What is known of a device link before its objects are built."""
 
-    output: str
     sources: tuple[str, ...]
     environ: Mapping[str, str]
     host_arguments: tuple[str, ...]
@@ -47,8 +40,10 @@ class DeviceLink:
     """This tool's objects, by path."""
     is_lto: bool
     flags: tuple[str, ...]
-    library_dirs: tuple[str, ...] = ()
+    library_dirs: tuple[str, ...]
     """From LIBPATH. They come before the toolkit's."""
+    custom_command: Callable[[Sequence[str]], Sequence[str]] | None
+    """From the paths of the objects to the shell with the project's own NVCCDLINKCOM."""
 
     def part(self, found: Relocatable) -> Part:
         return self.parts.get(found.path) or Part(found.name, found.code.archs)
@@ -73,26 +68,30 @@ class DeviceLink:
         ]
         return ["-dlink", *gencode_flags(images.archs), *lto, *self.flags, *folders, *self.toolkit.ccbin]
 
-    def command_line(self, objects: Sequence[Relocatable], console: Console) -> str:
+    def command_line(self, console: Console) -> str:
+        if self.custom_command:
+            return self.custom_command(self.sources)[-1]
+        return self.line_for(unlinked_objects(self.sources), console)
+
+    def line_for(self, objects: Sequence[Relocatable], console: Console) -> str:
         return join_command(
             [self.toolkit.nvcc, *self.options(objects, console), "-o", self.output, *self.sources]
         )
 
+    def run(self, context: JobContext) -> Record:
+        objects, suffix = unlinked_objects(self.sources), self.toolkit.host.object_suffix
+        with (
+            temporary_folder(self.environ) as folder,
+            copies_of(objects, self.output, suffix, folder) as copies,
+        ):
+            linked = with_private_registration(
+                _link(self, dict(zip(copies, objects)), folder, context.console)
+            )
+        write_atomically(os.path.abspath(self.output), linked)
+        return Record(Stamp(digest(linked)))
 
-def link_device_code(link: DeviceLink, console: Console, own_command: OwnCommand | None = None) -> None:
-    objects, suffix = unlinked_objects(link.sources), link.toolkit.host.object_suffix
-    with temporary_folder(link.environ) as folder, copies_of(objects, link.output, suffix, folder) as copies:
-        linked = _link(link, dict(zip(copies, objects)), folder, console, own_command)
-    write_atomically(os.path.abspath(link.output), with_private_registration(linked))
 
-
-def _link(
-    link: DeviceLink,
-    copies: dict[str, Relocatable],
-    folder: str,
-    console: Console,
-    own_command: OwnCommand | None,
-) -> bytes:
+def _link(link: DeviceLink, copies: dict[str, Relocatable], folder: str, console: Console) -> bytes:
     toolkit, host, objects = link.toolkit, link.toolkit.host, list(copies.values())
     output = os.path.join(folder, f"linked{host.object_suffix}")
     environ = with_temporary_folder(without_option(link.environ, *_SET_BY_THE_LINK), folder)
@@ -100,9 +99,9 @@ def _link(
         write_atomically(os.path.join(folder, "nothing.cpp"), b"")
         flags = [*host.flags, *host.target_flags(link.host_arguments)]
         finished = run([host.path, *flags, *host.compile_nothing("nothing.cpp", output)], environ, folder)
-    elif own_command:
+    elif link.custom_command:
         output = link.output
-        finished = run(own_command(list(copies)), environ)
+        finished = run(link.custom_command(list(copies)), environ)
     else:
         # Under -G the names of nvcc's temporary files end up in the image.
         keeps = read_user_flags(link.flags).keep_dir is not None

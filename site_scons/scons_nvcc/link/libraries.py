@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Mapping
 from ..base.cache import cache_folder
 from ..base.errors import CudaError
 from ..base.files import digest
-from ..base.fingerprint import stamp
+from ..base.fingerprint import file_status
 from ..base.process import run
 from ..toolchain.libraries import Places, find_library, mapped
 from ..toolchain.library_table import companions
@@ -58,7 +58,7 @@ def nvml_stub(places: Places, environ: Mapping[str, str], cache_root: str) -> st
     toolkit, name = places.toolkit, "nvidia-ml"
     stub = find_library(name, toolkit.stub_dirs, toolkit.host)
     if not stub and (header := places.header(name)):
-        stub = os.path.join(_folder(cache_root, header + stamp(header) + toolkit.host.target), "stub")
+        stub = os.path.join(_folder(cache_root, header + file_status(header) + toolkit.host.target), "stub")
         if not os.path.exists(stub):
             with mapped(header) as text:
                 _build_stub(stub, name, set(re.findall(rb"\b(nvml[A-Z]\w*)\s*\(", text)), toolkit, environ)

@@ -15,6 +15,8 @@ class LinkNeeds(Generic[File]):
     """The CUDA objects that end up in the output. They need the runtime."""
     relocatable: tuple[File, ...] = ()
     """Those of them that need a device link."""
+    undecided: tuple[File, ...] = ()
+    """Those of them whose options files are yet to be generated, so that their flags may change."""
     foreign: tuple[File, ...] = ()
     """Archives and objects that were built elsewhere. They may hold relocatable code."""
     device_link_outputs: tuple[File, ...] = ()

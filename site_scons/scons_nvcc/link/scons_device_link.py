@@ -2,40 +2,38 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
-from SCons.Action import CommandAction
 from SCons.Builder import Builder
-from SCons.Subst import SUBST_RAW, SUBST_SIG, Literal
+from SCons.Subst import SUBST_SIG, Literal
 
 from ..base.errors import CudaError
 from ..base.system import SHELL_OPTION, shell_quote
-from ..builders.action import action_signature, action_status, first_target, printed_line
-from ..builders.arguments import nodes_of
-from ..builders.cleaning import clean_with
-from ..builders.declare import obey_cuda_incremental
-from ..builders.environment import arch_settings, compiler_environ, host_command, requested_archs, toolkit_of
-from ..builders.flag_checks import check_variable
-from ..builders.guard import guard_output
-from ..builders.headers.include_path import search_path_of
-from ..builders.libraries import libpath_of
-from ..builders.option_files import file_nodes, user_flags_in
-from ..builders.protocols import Environment, Executor, Node
-from ..builders.recipe import recipe_for
-from ..builders.session import session_of
-from ..builders.subst import shell_line, words_of
-from ..builders.unit import Unit, source_path, unit_of
-from ..builders.variables import DEVICE_LINK_COMMAND
+from ..builders import JobAction, ScannedJob, guard_output, job_of
 from ..cuda.archs import Arch, merged
+from ..engine.explain import Signature
+from ..engine.include_path import IncludePath
+from ..engine.job import Rules
+from ..scons.arguments import nodes_of
+from ..scons.protocols import Environment, Node
+from ..scons.session import session
+from ..scons.subst import shell_line, words_of
+from ..scons.variables import DEVICE_LINK_COMMAND
+from ..settings.compile_settings import settings_of
+from ..settings.environment import arch_settings, compiler_environ, host_command, requested_archs, toolkit_of
+from ..settings.flag_checks import check_variable
+from ..settings.include_flags import header_flags_of
+from ..settings.libraries import libpath_of
+from ..settings.option_files import file_nodes, user_flags_in
+from ..settings.unit import Unit, source_path, unit_of
 from ..toolchain.flags import read_user_flags
 from ..toolchain.libraries import find_library
 from ..toolchain.toolkit import OUTPUT_VARIABLES, Toolkit
-from .device_link import DeviceLink, link_device_code
+from .device_link import DeviceLink
 from .images import Part, link_flags, named_archives
-from .nvlink import Relocatable, unlinked_objects
-from .scons_libs import expect_cuda_links
+from .nvlink import unlinked_objects
 from .scons_needs import file_of, is_archive, is_binary, needs_of, newest_toolkit
 
 
@@ -59,116 +57,44 @@ def cuda_device_link(env: Environment, target: object, objects: object, **variab
     return archive
 
 
-def declare_device_link(env: Environment, target: Node, sources: list[Node]) -> Node:
-    if not hasattr(target.attributes, "cuda_device_link"):
-        expect_cuda_links(env)
-        Builder(action=_DeviceLinkAction())(env, target, sources)
-        target.attributes.cuda_device_link = True
+def declare_device_link(
+    env: Environment, target: Node, sources: list[Node], link: Node | None = None
+) -> Node:
+    """`link` is the program or shared library that it is for."""
+    if target not in session().device_links:
+        session().device_links[target], session().expects_cuda_links = link or target, True
+        Builder(action=JobAction("NVCCDLINKCOM"))(env, target, sources)
         target.attributes.shared = 1  # it is always position-independent
-        guard_output(env, target)
-        clean_with(env, target)
-    target.add_source(sources)  # a link that was expanded while scripts were read may have gained some
-    obey_cuda_incremental(env, target)
+        guard_output(env, target, _scanned_job)
+    target.add_source(sources)  # a link that is scanned again may have gained some
     return target
 
 
 def option_words(target: Node) -> list[object]:
     """`$_NVCCDLINKOPTIONS`"""
-    return [Literal(word) for word in _settings(target).options(_objects(target), session_of(target.env))]
-
-
-def exported(target: Node) -> tuple[DeviceLink, str] | None:
-    """The link and its signature, for another build system. None if the project has its own command."""
-    return None if _is_custom(target.env) else (_settings(target), _signature(target))
-
-
-class _DeviceLinkAction(CommandAction):  # type: ignore[misc]
-    def __init__(self) -> None:
-        super().__init__("$NVCCDLINKCOM", cmdstr="$NVCCDLINKCOMSTR")
-
-    def get_implicit_deps(
-        self, target: Sequence[Node], source: object, env: Environment, executor: Executor | None = None
-    ) -> list[Node]:
-        """Files of options, and the archives that nvlink looks up. The programs are in the signature."""
-        node = first_target(target, executor)
-        with contextlib.suppress(CudaError):  # the action reports it
-            words = words_of(env, "$NVCCFLAGS $NVCCDLINKFLAGS", [node], node.sources)
-            toolkit = newest_toolkit(env, node.sources) or toolkit_of(env)
-            folders = [each for each in _library_dirs(node, toolkit) if each not in toolkit.library_dirs]
-            archives = named_archives([*words, "-lcudadevrt"], folders, toolkit.host)
-            option_files = search_path_of(env, words, compiler_environ(env)).input_files
-            return file_nodes(env, [*option_files, *archives])
+    scanned = job_of(target)
+    if not scanned or not isinstance(link := scanned.job, DeviceLink):
         return []
-
-    def get_presig(
-        self, target: Sequence[Node], source: object, env: Environment, executor: Executor | None = None
-    ) -> str:
-        node = first_target(target, executor)
-        return action_signature(node, lambda: _signature(node))
-
-    def strfunction(
-        self,
-        target: Sequence[Node],
-        source: object,
-        env: Environment,
-        executor: Executor | None = None,
-        **_: object,
-    ) -> str:
-        node = first_target(target, executor)
-        return env.subst(self.cmdstr, SUBST_RAW, [node], node.sources) or printed_line(
-            node, lambda: _command_line(node)
-        )
-
-    def execute(
-        self,
-        target: Sequence[Node],
-        source: object,
-        env: Environment,
-        executor: Executor | None = None,
-        **_: object,
-    ) -> object:
-        node = first_target(target, executor)
-        return action_status(node, lambda: _build(node))
+    return [Literal(word) for word in link.options(unlinked_objects(link.sources), session())]
 
 
-def _signature(target: Node) -> str:
-    settings, environ = _settings(target), compiler_environ(target.env)
-    toolkit, command = settings.toolkit, target.env.Override({"_NVCC": "nvcc", "_NVCCDLINKOPTIONS": ""})
-    return ascii(
-        [
-            (toolkit.tools_fingerprint, toolkit.headers.signature(), toolkit.host.version),
-            [arch.spelling for arch in settings.requested],
-            [(part.by_rule, part.adds_gpus) for part in settings.parts.values()],
-            (settings.is_lto, settings.flags),
-            [environ.get(name) for name in OUTPUT_VARIABLES],
-            command.subst_target_source("$NVCCDLINKCOM", SUBST_SIG, [target], target.sources),
-        ]
-    )
+def _scanned_job(target: Node) -> ScannedJob:
+    """It depends on files of options, and on the archives that nvlink looks up."""
+    link = _device_link(target)
+    words = words_of(target.env, "$NVCCFLAGS $NVCCDLINKFLAGS", [target], target.sources)
+    folders = [each for each in link.library_dirs if each not in link.toolkit.library_dirs]
+    archives = named_archives([*words, "-lcudadevrt"], folders, link.toolkit.host)
+    dependencies = file_nodes([*header_flags_of(words, link.environ).input_files, *archives])
+    return ScannedJob(link, link.run, dependencies, needs_scons=bool(link.custom_command))
 
 
-def _command_line(target: Node) -> str:
-    if _is_custom(target.env):
-        return shell_line(target.env, "$NVCCDLINKCOM", [target], target.sources, shell_quote)
-    return _settings(target).command_line(_objects(target), session_of(target.env))
-
-
-def _build(target: Node) -> None:
-    env = target.env
-
-    def own_command(copies: Sequence[str]) -> list[str]:
-        line = shell_line(env, "$NVCCDLINKCOM", [target], [Literal(path) for path in copies], shell_quote)
-        return [env["SHELL"], SHELL_OPTION, line]
-
-    link_device_code(_settings(target), session_of(env), own_command if _is_custom(env) else None)
-
-
-def _settings(target: Node) -> DeviceLink:
+def _device_link(target: Node) -> DeviceLink:
     env = target.env
     for library in filter(is_archive, target.sources):
         if any(map(unit_of, library.sources)):  # it was taken for one that is built elsewhere
             raise CudaError(f"{library} is declared after the CudaDeviceLink that takes it. Move it up.")
     units = {node: unit for node in target.sources if (unit := unit_of(node))}
-    switches = {node: recipe_for(unit).switches for node, unit in units.items()}
+    switches = {node: settings_of(unit).switches for node, unit in units.items()}
     toolkit = newest_toolkit(env, units) or toolkit_of(env)
     files = [target], target.sources
     user = user_flags_in(env, words_of(env, "$NVCCFLAGS", *files))
@@ -194,29 +120,51 @@ def _settings(target: Node) -> DeviceLink:
         _path(node): Part(
             source_path(unit.source),
             unit.archs,
-            by_rule=bool(unit.settings.archs or unit.settings.supports),
-            adds_gpus=bool(unit.settings.archs),
+            by_rule=bool(unit.rules.archs or unit.rules.supports),
+            adds_gpus=bool(unit.rules.archs),
         )
         for node, unit in units.items()
         if switches[node].rdc
     }
-    return DeviceLink(
-        target.get_internal_path(),
-        tuple(map(_path, target.sources)),
-        compiler_environ(env),
-        tuple(host_command(env)[0][1:]),
-        toolkit,
-        _requested(env, toolkit, units),
-        parts,
-        own.lto or any(each.lto for each in switches.values()),
-        (*flags, *toolkit.host.device_link_flags(), *own.words, *rewritten),
-        _library_dirs(target, toolkit),
+
+    def custom_command(paths: Sequence[str]) -> list[str]:
+        line = shell_line(env, "$NVCCDLINKCOM", [target], [Literal(path) for path in paths], shell_quote)
+        return [env["SHELL"], SHELL_OPTION, line]
+
+    link = DeviceLink(
+        output=target.get_internal_path(),
+        signature={},
+        rules=Rules(),
+        include_path=IncludePath(),
+        sources=tuple(map(_path, target.sources)),
+        environ=compiler_environ(env),
+        host_arguments=tuple(host_command(env)[0][1:]),
+        toolkit=toolkit,
+        requested=_requested(env, toolkit, units),
+        parts=parts,
+        is_lto=own.lto or any(each.lto for each in switches.values()),
+        flags=(*flags, *toolkit.host.device_link_flags(), *own.words, *rewritten),
+        library_dirs=_library_dirs(target, toolkit),
+        custom_command=None if env.get("NVCCDLINKCOM") == DEVICE_LINK_COMMAND else custom_command,
     )
+    return replace(link, signature=_signature(target, link))
+
+
+def _signature(target: Node, link: DeviceLink) -> Signature:
+    toolkit, command = link.toolkit, target.env.Override({"_NVCC": "nvcc", "_NVCCDLINKOPTIONS": ""})
+    return {
+        "toolkit": [toolkit.tools_fingerprint, toolkit.headers.signature(), toolkit.host.version],
+        "architectures": [arch.spelling for arch in link.requested],
+        "rules": [f"{part.by_rule} {part.adds_gpus}" for part in link.parts.values()],
+        "flags": ["-dlto", *link.flags] if link.is_lto else list(link.flags),
+        "variables": [f"{name}={link.environ[name]}" for name in OUTPUT_VARIABLES if name in link.environ],
+        "command": [command.subst_target_source("$NVCCDLINKCOM", SUBST_SIG, [target], target.sources)],
+    }
 
 
 def _library_dirs(target: Node, toolkit: Toolkit) -> tuple[str, ...]:
     """LIBPATH, after the folder of the device runtime that the host's link takes: the two must match."""
-    link = getattr(target.attributes, "cuda_host_link", target)
+    link = session().device_links[target]
     folders = [folder.get_internal_path() for folder in libpath_of(link.env, link)]
     if folders and (own := find_library("cudadevrt", toolkit.library_dirs, toolkit.host)):
         folders.insert(0, os.path.dirname(own))
@@ -229,16 +177,12 @@ def _requested(env: Environment, toolkit: Toolkit, units: dict[Node, Unit]) -> t
     if given.archs or given.in_flags or not units:
         return requested_archs(env, given, toolkit)
     environments = {
-        (id(node.env), unit.kind): node.env for node, unit in units.items() if not unit.settings.archs
+        (id(node.env), unit.kind): node.env for node, unit in units.items() if not unit.rules.archs
     }
     requests = (
         requested_archs(each, arch_settings(each, kind), toolkit) for (_, kind), each in environments.items()
     )
     return merged(arch for request in requests for arch in request)
-
-
-def _objects(target: Node) -> list[Relocatable]:
-    return unlinked_objects(_path(source) for source in target.sources)
 
 
 def _members(nodes: list[Node]) -> list[Node]:
@@ -248,10 +192,6 @@ def _members(nodes: list[Node]) -> list[Node]:
         for node in nodes
         for member in (_members(list(filter(is_binary, node.sources))) if is_archive(node) else [node])
     ]
-
-
-def _is_custom(env: Environment) -> bool:
-    return bool(env.get("NVCCDLINKCOM") != DEVICE_LINK_COMMAND)
 
 
 def _path(node: Node) -> str:

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-import copy
 import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from SCons.Builder import ListEmitter
 from SCons.Node.Python import Value
 
-from ..builders import compat
-from ..builders.script_errors import as_script_error
-from ..builders.variables import DEVICE_LINK_COMMAND, RULES
-from .scons_libs import expect_cuda_links, libs_of, may_link_cuda
+from ..scons import compat, patches
+from ..scons.script_errors import as_script_error
+from ..scons.session import session
+from ..scons.variables import DEVICE_LINK_COMMAND, RULES
+from .scons_detect import libs_of, may_link_cuda
 
 if TYPE_CHECKING:
-    from ..builders.protocols import Environment, Node
-    from .scons_link import Link
+    from ..scons.protocols import Environment, Node
+    from .scons_link import LinkPlan
 
 
 def install(env: Environment) -> None:
@@ -27,11 +26,8 @@ def install(env: Environment) -> None:
     for builder in map(env["BUILDERS"].get, ("Program", "SharedLibrary", "LoadableModule")):
         scan = getattr(getattr(builder, "target_scanner", None), "function", None)
         if callable(scan) and not _is_ours(scan):
-            builder.target_scanner = copy.copy(builder.target_scanner)  # SCons's own is global
-            builder.target_scanner.function = _scan_with(scan)
-            emitters = builder.emitter if isinstance(builder.emitter, ListEmitter) else [builder.emitter]
-            kind = type(emitters) if isinstance(emitters, ListEmitter) else ListEmitter
-            builder.emitter = kind([*filter(callable, emitters), _emit])
+            patches.wrap_target_scanner(builder, _scan_with)
+            patches.add_emitter(builder, _emit)
 
 
 def _is_ours(function: object) -> bool:
@@ -50,7 +46,7 @@ def _hook_variables(env: Environment) -> None:
         # A space at the end would change the signature of a command such as `$_LIBFLAGS; strip`.
         env["_LIBFLAGS"] = hooked = "$_CUDA_LINK_FIRST " + flags + "${_CUDA_LINK_LAST}"
         if re.fullmatch(r"\$\{\w+\([\w, ]*\)\}", flags):
-            # SCons's own is one call. Inside it, a link without CUDA pays for no further variable.
+            # Our test goes inside SCons's single ${...} call, so that other links expand no extra variable.
             env["_LIBFLAGS"] = "${_CUDA_LINK(__env__) or " + flags[2:]
             env["_CUDA_LINK"] = lambda env: may_link_cuda(env) and hooked
         env["_CUDA_LINK_FIRST"] = _expanding(
@@ -66,7 +62,7 @@ def _emit(target: list[Node], source: list[Node], env: Environment) -> object:
     # A linker tool may have been loaded after this one, and a Clone's parent may link the Clone's libraries.
     _hook_variables(env)
     if RULES in env and "cuda" in libs_of(env):
-        expect_cuda_links(env)  # whatever links this needs the driver's stub too
+        session().expects_cuda_links = True  # whatever links this needs the driver's stub too
     if compat.skips_scanning() and target:
         env.Requires(target, _InPlaceOfScan(env, target[0]))
     return target, source
@@ -80,13 +76,13 @@ class _InPlaceOfScan(Value):  # type: ignore[misc]
         self._link = env, [link]
 
     def make_ready(self) -> None:
-        _link_of(*self._link)
+        _add_to_graph(*self._link)
 
 
 def _scan_with(original: Callable[..., object]) -> Callable[..., object]:
     def scan(node: Node, env: Environment, *more: object) -> object:
-        # This adds its dependencies, before the command is first expanded. A DLL's link has several targets.
-        if may_link_cuda(env) and _link_of(env, compat.targets_built_with(node)):
+        # A DLL's link has several targets.
+        if may_link_cuda(env) and _add_to_graph(env, compat.targets_built_with(node)):
             _hook_variables(env)  # the link may have been declared before the tool was loaded
         return original(node, env, *more)
 
@@ -98,17 +94,17 @@ def _smart_link(original: object) -> Callable[..., object]:
         chosen = original
         if callable(chosen):
             chosen = chosen(source=source, target=target, env=env, for_signature=for_signature)
-        link = _link_of(env, target) if chosen == "$CC" else None
+        link = _plan_of(env, target) if chosen == "$CC" else None
         return "$CXX" if link and link.reaches_cuda and env.get("CXX") else chosen
 
     return choose
 
 
-def _expanding(words: Callable[[Link, bool], object]) -> Callable[..., object]:
+def _expanding(words: Callable[[LinkPlan, bool], object]) -> Callable[..., object]:
     """A construction variable that is empty for a link without CUDA."""
 
     def expand(target: Sequence[Node], source: object, env: Environment, for_signature: bool) -> object:
-        if not (link := _link_of(env, target)):
+        if not (link := _plan_of(env, target)):
             return ""
         with as_script_error():
             return words(link, for_signature)
@@ -125,11 +121,19 @@ def _device_link_options(
         return option_words(node) if (node := compat.first_node(target)) else ""
 
 
-def _link_of(env: Environment, targets: Sequence[Node]) -> Link | None:
+def _add_to_graph(env: Environment, targets: Sequence[Node]) -> bool:
+    """Only a scan does this. Expanding a variable just reads the plan."""
+    if plan := _plan_of(env, targets):
+        with as_script_error():
+            plan.add_to_graph()
+    return bool(plan)
+
+
+def _plan_of(env: Environment, targets: Sequence[Node]) -> LinkPlan | None:
     node = compat.first_node(targets) if may_link_cuda(env) else None
     if node is None or not hasattr(node, "sources"):
         return None
-    from .scons_link import prepare_link
+    from .scons_link import plan_of
 
     with as_script_error():
-        return prepare_link(env, node)
+        return plan_of(env, node)

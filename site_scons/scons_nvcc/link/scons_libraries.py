@@ -7,18 +7,18 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ..base.errors import CudaError, did_you_mean
-from ..builders import compat
-from ..builders.arguments import text_of
-from ..builders.environment import compiler_environ
-from ..builders.libraries import env_of, libpath_of, library_names, places_of
-from ..builders.protocols import Environment, Node
-from ..builders.session import session_of
+from ..scons import patches
+from ..scons.arguments import text_of
+from ..scons.protocols import Environment, Node
+from ..scons.session import once, session
+from ..settings.environment import compiler_environ
+from ..settings.libraries import env_of, libpath_of, library_names, places_of
 from ..toolchain.libraries import Places, find_library
 from ..toolchain.library_table import with_companions
 from ..toolchain.toolkit import Toolkit
 from .libraries import files_with_companions, nvml_stub
 from .needs import LinkNeeds
-from .scons_libs import libs_of
+from .scons_detect import libs_of
 
 Files = Mapping[str, "str | None"]
 """By name. Without a file, the linker searches."""
@@ -62,7 +62,7 @@ def library_files(
     named = {name: files[name] for name in needs.libraries}
     for name in files.keys() - named.keys() - requested.keys():
         if not files[name]:  # no error: the project may pass it to the linker in its own way
-            session_of(cuda_env).notice(places_of(cuda_env, toolkit, target).not_found(name))
+            session().notice(places_of(cuda_env, toolkit, target).not_found(name))
     after_libs = [name for name, path in files.items() if name in requested or path and name not in named]
     added = {
         name: files[name] for name in with_companions(after_libs) if files.get(name) or name in requested
@@ -77,21 +77,21 @@ def library_files(
 
 
 def _one_of_each_env(nodes: Sequence[Node]) -> Iterator[Node]:
-    return iter({(id(node.env), compat.script_folder(node)): node for node in nodes}.values())
+    return iter({(id(node.env), patches.script_folder(node)): node for node in nodes}.values())
 
 
 def _files(env: Environment, places: Places, names: Iterable[str], has_our_headers: bool) -> Files:
-    session = session_of(env)
+    environ = tuple(compiler_environ(env).items())
+    return files_with_companions(names, lambda name: _file(places, name, has_our_headers, environ))
 
-    def find(name: str) -> str | None:
-        if name == "cuda":  # its stub is made when the link runs
-            return None
-        if name == "nvidia-ml" and places.toolkit.host.links_elf:
-            return nvml_stub(places, compiler_environ(env), session.cache_root)
-        return places.library(name, has_our_headers)
 
-    key = ("library file", id(places.toolkit), places.own, places.sites, has_our_headers)
-    return files_with_companions(names, lambda name: session.cached((key, name), lambda: find(name)))
+@once
+def _file(places: Places, name: str, has_our_headers: bool, environ: Sequence[tuple[str, str]]) -> str | None:
+    if name == "cuda":  # its stub is made when the link runs
+        return None
+    if name == "nvidia-ml" and places.toolkit.host.links_elf:
+        return nvml_stub(places, dict(environ), session().cache_root)
+    return places.library(name, has_our_headers)
 
 
 def _of_shared(cuda_env: Environment, target: Node, toolkit: Toolkit, needs: LinkNeeds[Node]) -> Files:
@@ -118,10 +118,9 @@ def _runtime(
     libpath = [folder.get_abspath() for folder in libpath_of(env, target)]
     # A name in LIBS means the file that the linker finds for it.
     folders = (*libpath, *toolkit.library_dirs) if in_libs else (*toolkit.library_dirs, *libpath)
+    names = in_libs or list(chosen) or _RUNTIMES[kind]
+    names = ["cudadevrt", *names] if is_relocatable else names
+    return {name: chosen.get(name) or _find_library(name, folders, toolkit.host) for name in names}
 
-    def find(name: str) -> str | None:
-        key = (name, folders, toolkit.host)
-        return session_of(env).cached(("toolkit library", key), lambda: find_library(*key))
 
-    names = ["cudadevrt"] * is_relocatable + (in_libs or list(chosen) or _RUNTIMES[kind])
-    return {name: chosen.get(name) or find(name) for name in names}
+_find_library = once(find_library)

@@ -1,4 +1,4 @@
-"""Meeting a link's needs: a device link, the CUDA runtime, and the toolkit's libraries."""
+"""The plan of one link: a device link, the CUDA runtime, and the toolkit's libraries."""
 
 from __future__ import annotations
 
@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 from SCons.Subst import Literal
 
 from ..base.errors import CudaError
-from ..builders import compat
-from ..builders.environment import compiler_environ, is_on, toolkit_of
-from ..builders.libraries import env_of, places_of
-from ..builders.protocols import Environment, Node
-from ..builders.session import session_of
-from ..builders.variables import RULES
+from ..builders import guard_output, guarded_outputs
+from ..scons import compat, patches
+from ..scons.protocols import Environment, Node
+from ..scons.session import once_final, session
+from ..scons.variables import RULES
+from ..settings.environment import compiler_environ, is_on, toolkit_of
+from ..settings.libraries import env_of, places_of
 from ..toolchain.host.compiler import Libraries
 from ..toolchain.toolkit import Toolkit
 from .libraries import LINKED_IN, driver_folder, folder_with
@@ -28,7 +29,7 @@ _DEVICE_RUNTIME = ("libcudadevrt.a", "cudadevrt.lib")
 
 
 @dataclass(frozen=True)
-class Link:
+class LinkPlan:
     """What one program or shared library gains."""
 
     target: Node
@@ -37,7 +38,9 @@ class Link:
     """An environment with the tool: the link's own, or else that of its CUDA code."""
     libraries: LibraryFiles = LibraryFiles()
     run_path: Sequence[str] = ()
-    device_link: Node | None = None
+    has_cuda_objects: bool = False
+    to_device_link: Sequence[Node] = ()
+    """Empty if it needs no device link of its own."""
     error: CudaError | None = None
     """Raised when the link runs, so that `-c` and other targets still work."""
 
@@ -45,21 +48,41 @@ class Link:
     def reaches_cuda(self) -> bool:
         return self.libraries.has_runtime
 
+    @property
+    def device_link_name(self) -> str:
+        return f"{self.target.name}.dlink{self.cuda_env.subst('$OBJSUFFIX') or '.o'}"
+
+    def add_to_graph(self) -> None:
+        from .scons_device_link import declare_device_link
+
+        env, target, paths = self.cuda_env, self.target, filter(None, self.libraries.linked.values())
+        if self.to_device_link:
+            node = declare_device_link(
+                env, target.dir.File(self.device_link_name), [*self.to_device_link], target
+            )
+            patches.inherit_configure_marks(node, target)
+            target.add_dependency([node])
+        target.add_dependency([env.fs.File(path) for path in paths if path.endswith(LINKED_IN)])
+        if self.has_cuda_objects and target not in guarded_outputs():
+            guard_output(env_of(target, env), target, has_stock_command=True)
+
     def device_link_words(self, for_signature: bool) -> list[object]:
         """The device link pulls its modules out of archives, so those among the sources are named again."""
-        if not self.device_link:
+        if not self.to_device_link:
             return []
-        if compat.is_executing(self.target) and not for_signature and compat.is_unvisited(self.device_link):
+        path = os.path.join(os.path.dirname(self.target.get_internal_path()), self.device_link_name)
+        node = compat.known_node(os.path.join(self.target.dir.get_abspath(), self.device_link_name))
+        if compat.is_executing(self.target) and not for_signature and (not node or compat.is_unvisited(node)):
             raise CudaError(
                 f"{self.target} needs a device link, but was never scanned. Load the tool before it is "
                 "declared, and leave out --implicit-deps-unchanged and IMPLICIT_COMMAND_DEPENDENCIES=False."
             )
         is_whole = "-whole-archive" in str(self.target.env.get("LINKFLAGS")).replace("-no-whole-archive", "")
-        nodes = [
-            self.device_link,
-            *(node for node in self.target.sources if is_archive(node) and not is_whole),
-        ]
-        return [Literal(node.name if for_signature else file_of(node).get_internal_path()) for node in nodes]
+        archives = [] if is_whole else list(filter(is_archive, self.target.sources))
+        if for_signature:
+            return [Literal(name) for name in (self.device_link_name, *(each.name for each in archives))]
+        path = file_of(node).get_internal_path() if node else path
+        return [Literal(name) for name in (path, *(file_of(each).get_internal_path() for each in archives))]
 
     def library_words(self, for_signature: bool) -> list[object]:
         if self.error and not for_signature:
@@ -87,19 +110,19 @@ class Link:
         return [Literal(word) for word in words]
 
     def _with_paths(self, libraries: Libraries) -> Libraries:
-        session, toolkit, found = session_of(self.cuda_env), self.toolkit, self.libraries
+        cache_root, toolkit, found = session().cache_root, self.toolkit, self.libraries
         for name in (name for name, path in found.linked.items() if not path and name != "cuda"):
             # No error yet: the linker may know of more folders.
-            session.notice(places_of(self.cuda_env, toolkit, self.target).not_found(name))
+            session().notice(places_of(self.cuda_env, toolkit, self.target).not_found(name))
         folders = dict.fromkeys(
             os.path.dirname(path)
             if path.endswith((".so", ".a"))
-            else folder_with(f"lib{name}.so", path, session.cache_root)
+            else folder_with(f"lib{name}.so", path, cache_root)
             for name, path in found.named.items()
             if path
         )
         stubs = "cuda" in (*found.linked, *found.of_shared) and driver_folder(
-            toolkit, compiler_environ(self.cuda_env), session.cache_root
+            toolkit, compiler_environ(self.cuda_env), cache_root
         )
         own = [folder for folder in folders if not SYSTEM_FOLDER.fullmatch(folder)]
         return replace(libraries, folders=own, files=found.added, driver_stubs=stubs or "")
@@ -115,16 +138,24 @@ def _shared(files: dict[str, str | None]) -> list[str]:
     return [path for path in files.values() if path and not path.endswith(LINKED_IN)]
 
 
-def prepare_link(env: Environment, target: Node) -> Link | None:
-    """None for a link without CUDA. The first call adds the dependencies that the link gains."""
-    cached = session_of(env).cached_for_build
-    needs = cached(("needs of link", target), lambda: needs_of_link(env, target))
-    # SCons scans a target again when one of its libraries was rebuilt, and then we can read that.
-    unbuilt = sum(node.has_builder() and not compat.is_finished(node) for node in needs.foreign)
-    return cached(("link", target, unbuilt), lambda: _link(env, target, needs))
+def plan_of(env: Environment, target: Node) -> LinkPlan | None:
+    """None for a link without CUDA. It changes no node."""
+    if target in (plans := _final_plans()):
+        return plans[target]
+    needs = needs_of_link(env, target)
+    plan = _plan(env, target, needs)
+    # Only once a library is built can we read whether it holds device code. SCons then scans the link again.
+    if not needs.undecided and not any(map(compat.is_unbuilt, needs.foreign)):
+        plans[target] = plan
+    return plan
 
 
-def _link(env: Environment, target: Node, needs: LinkNeeds[Node]) -> Link | None:
+@once_final
+def _final_plans() -> dict[Node, LinkPlan | None]:
+    return {}
+
+
+def _plan(env: Environment, target: Node, needs: LinkNeeds[Node]) -> LinkPlan | None:
     cuda_env = (
         env
         if RULES in env
@@ -139,22 +170,19 @@ def _link(env: Environment, target: Node, needs: LinkNeeds[Node]) -> Link | None
             return None
         toolkit = toolkit or toolkit_of(cuda_env)
         found = library_files(cuda_env, target, toolkit, needs, bool(unlinked or needs.device_link_outputs))
-        link = Link(target, toolkit, cuda_env, found, run_path(cuda_env, target, toolkit, found.linked))
-        if unlinked:
-            link = replace(link, device_link=_add_device_link(link, unlinked))
+        if unlinked and (with_callbacks := found.linked.get("cufft_static")):  # it holds relocatable code
+            unlinked.append(env.fs.File(with_callbacks))
+        folders = run_path(cuda_env, target, toolkit, found.linked)
+        return LinkPlan(target, toolkit, cuda_env, found, folders, bool(needs.objects), unlinked)
     except CudaError as error:
         if (
             not toolkit
             and not needs.objects
             and any(node.env.get("CUDA_LIBS") for node in needs.with_cuda_libs)
         ):
-            session_of(env).notice(f"warning: {target} is linked without its CUDA_LIBS. {error}")
+            session().notice(f"warning: {target} is linked without its CUDA_LIBS. {error}")
         # Without a toolkit the compiles say so, or the linker names what it cannot find.
-        return Link(target, toolkit, cuda_env, error=error) if toolkit else None
-    target.add_dependency(
-        [env.fs.File(path) for path in found.linked.values() if path and path.endswith(LINKED_IN)]
-    )
-    return link
+        return LinkPlan(target, toolkit, cuda_env, error=error) if toolkit else None
 
 
 def _device_link_sources(env: Environment, needs: LinkNeeds[Node]) -> list[Node]:
@@ -170,19 +198,6 @@ def _device_link_sources(env: Environment, needs: LinkNeeds[Node]) -> list[Node]
         return foreign if unlinked_objects(file_of(node).get_abspath() for node in foreign) else []
     except (CudaError, OSError):
         return foreign  # the device link reports it
-
-
-def _add_device_link(link: Link, sources: list[Node]) -> Node:
-    from .scons_device_link import declare_device_link
-
-    env, target = link.cuda_env, link.target
-    node = target.dir.File(f"{target.name}.dlink{env.subst('$OBJSUFFIX') or '.o'}")
-    if with_callbacks := link.libraries.linked.get("cufft_static"):  # it holds relocatable code
-        sources = [*sources, env.fs.File(with_callbacks)]
-    target.add_dependency([declare_device_link(env, node, sources)])
-    node.attributes.cuda_host_link = target
-    compat.inherit_configure_marks(node, target)
-    return node
 
 
 def _links_as_c(env: Environment, target: Node) -> bool:

@@ -5,24 +5,23 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from functools import partial
 
 from SCons.Node.FS import find_file
 from SCons.Util import adjustixes
 
 from ..base.errors import CudaError
-from ..builders import compat
-from ..builders.arguments import is_node
-from ..builders.libraries import libpath_of
-from ..builders.protocols import Environment, Folder, Node
-from ..builders.recipe import recipe_for
-from ..builders.session import session_of
-from ..builders.unit import Unit, unit_of
-from ..builders.variables import RULES
+from ..scons import compat
+from ..scons.arguments import is_node
+from ..scons.protocols import Environment, Folder, Node
+from ..scons.session import once_final, session
+from ..scons.variables import RULES
+from ..settings.compile_settings import settings_of, toolkit_in_use
+from ..settings.libraries import libpath_of
+from ..settings.unit import Unit, unit_of
 from ..toolchain.command import OBJECT_KINDS
 from ..toolchain.toolkit import Toolkit
 from .needs import LinkNeeds
-from .scons_libs import TOOLKIT_LIBRARY, libs_of
+from .scons_detect import TOOLKIT_LIBRARY, libs_of
 
 _SHARED = re.compile(r"\.(so(\.\d+)*|dylib|dll)$")
 _ARCHIVES = (".a", ".lib")
@@ -31,29 +30,36 @@ _NOTHING: LinkNeeds[Node] = LinkNeeds()
 
 
 def needs_of_link(env: Environment, target: Node, parents: tuple[Node, ...] = ()) -> LinkNeeds[Node]:
-    libraries, names = session_of(env).cached_for_build(
-        ("libraries of", target), lambda: _libraries(env, target)
-    )
+    libraries, names = _libraries(env, target)
     needs = needs_of(env, [*target.sources, *libraries], (*parents, target))
     return _with_own_libs(target, replace(needs, libraries=tuple(names)))
 
 
 def needs_of(env: Environment, nodes: Iterable[Node], parents: tuple[Node, ...] = ()) -> LinkNeeds[Node]:
     """`parents` are the nodes that led here. SCons reports a cycle itself."""
-    cached = session_of(env).cached_for_build
-    parts = (
-        cached(("needs", node), partial(_needs, env, node, parents)) for node in nodes if node not in parents
-    )
+    known, parts = _known_needs(), []
+    for node in nodes:
+        if node not in parents:
+            part = known.get(node) or _needs(env, node, parents)
+            if not part.undecided:
+                known[node] = part
+            parts.append(part)
     return LinkNeeds.merged(part for part in parts if part is not _NOTHING)
+
+
+@once_final
+def _known_needs() -> dict[Node, LinkNeeds[Node]]:
+    return {}
 
 
 def newest_toolkit(env: Environment, objects: Iterable[Node]) -> Toolkit | None:
     """A runtime and a device linker serve the code of older toolkits, but not of newer ones."""
-    toolkits = {unit.toolkit.nvcc: unit.toolkit for unit in map(unit_of, objects) if unit and unit.toolkit}
+    used = (toolkit_in_use(unit) for unit in map(unit_of, objects) if unit)
+    toolkits = {toolkit.nvcc: toolkit for toolkit in used if toolkit}
     newest = max(toolkits.values(), key=lambda toolkit: toolkit.version, default=None)
     if newest and any(toolkit.version[0] != newest.version[0] for toolkit in toolkits.values()):
         names = " and ".join(sorted(toolkit.name for toolkit in toolkits.values()))
-        session_of(env).notice(f"One link holds objects from {names}. It gets the runtime of {newest.name}.")
+        session().notice(f"One link holds objects from {names}. It gets the runtime of {newest.name}.")
     return newest
 
 
@@ -79,10 +85,8 @@ def file_of(node: Node) -> Node:
 
 def _needs(env: Environment, node: Node, parents: tuple[Node, ...]) -> LinkNeeds[Node]:
     if unit := unit_of(node):
-        if unit.kind not in OBJECT_KINDS:
-            return _NOTHING
-        return _with_own_libs(node, LinkNeeds(objects=(node,), relocatable=(node,) * _is_relocatable(unit)))
-    if hasattr(node.attributes, "cuda_device_link"):
+        return _with_own_libs(node, _needs_of_object(unit)) if unit.kind in OBJECT_KINDS else _NOTHING
+    if node in session().device_links:
         return LinkNeeds(device_link_outputs=(node,), device_link_inputs=tuple(node.sources))
     if _is_shared_library(node):
         return needs_of_link(node.env, node, parents).through_shared_library()
@@ -96,7 +100,7 @@ def _needs(env: Environment, node: Node, parents: tuple[Node, ...]) -> LinkNeeds
 def _with_own_libs(node: Node, needs: LinkNeeds[Node]) -> LinkNeeds[Node]:
     """An environment's CUDA_LIBS is for its CUDA code. Given to one builder call, it is for any code."""
     env = node.env
-    counts = hasattr(node.attributes, "cuda_extension") or (
+    counts = node in session().extensions or (
         env is not None
         and env.get("CUDA_LIBS")
         and RULES in env
@@ -113,11 +117,17 @@ def _is_shared_library(node: Node) -> bool:
     )
 
 
-def _is_relocatable(unit: Unit) -> bool:
+def _needs_of_object(unit: Unit) -> LinkNeeds[Node]:
+    itself = (unit.target,)
     try:
-        return recipe_for(unit).switches.rdc
-    except CudaError:
-        return False  # its compile reports that
+        settings = settings_of(unit)
+    except CudaError:  # its compile reports that
+        return LinkNeeds(objects=itself)
+    return LinkNeeds(
+        objects=itself,
+        relocatable=itself if settings.switches.rdc else (),
+        undecided=itself if any(map(compat.is_unbuilt, settings.option_files)) else (),
+    )
 
 
 def _libraries(env: Environment, target: Node) -> tuple[list[Node], list[str]]:
@@ -130,14 +140,14 @@ def _libraries(env: Environment, target: Node) -> tuple[list[Node], list[str]]:
         kinds = ("LIB",) if only_archives else ("SHLIB", "LIB")
         affixes = tuple((env.subst(f"${kind}PREFIX"), env.subst(f"${kind}SUFFIX")) for kind in kinds)
         for name in names:
-            search = name, folders, affixes
-            if found := session_of(env).cached_for_build(("library", search), partial(_find, *search)):
+            if found := _find(name, folders, affixes):
                 nodes.append(found)
             elif TOOLKIT_LIBRARY.fullmatch(name):
                 not_found.append(name)
     return nodes, not_found
 
 
+@once_final
 def _find(name: str, folders: tuple[Folder, ...], affixes: tuple[tuple[str, str], ...]) -> Node | None:
     """In the linker's order."""
     files = [name[1:]] if name.startswith(":") else [adjustixes(name, *pair) for pair in affixes]

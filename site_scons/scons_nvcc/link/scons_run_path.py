@@ -8,11 +8,11 @@ import re
 from collections.abc import Mapping
 
 from ..base.errors import CudaError
-from ..builders import compat
-from ..builders.arguments import text_of
-from ..builders.environment import is_on
-from ..builders.libraries import places_of
-from ..builders.protocols import Environment, Node
+from ..scons import compat
+from ..scons.arguments import text_of
+from ..scons.protocols import Environment, Node
+from ..settings.environment import is_on
+from ..settings.libraries import places_of
 from ..toolchain.toolkit import Toolkit
 from .libraries import DRIVER_LIBRARIES, LINKED_IN
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable
 
 from SCons.Node.Python import Value
 
-from ..builders.arguments import is_dir_node, is_file_node
-from ..builders.protocols import Node
+from ..scons.arguments import is_dir_node, is_file_node
+from ..scons.protocols import Node
 
 
 def leaves(nodes: Iterable[Node]) -> list[Node]:
@@ -32,10 +32,6 @@ def path_of(node: Node) -> str:
     """The file that the user edits, not its copy in a variant folder."""
     original = node if node.has_builder() or not node.srcnode().rexists() else node.srcnode()
     return (original if original.has_builder() else original.rfile()).get_internal_path()
-
-
-def is_copy(node: Node) -> bool:
-    return bool(node.duplicate) and not node.has_builder() and node.srcnode() is not node
 
 
 def _is_file(node: Node) -> bool:

@@ -6,46 +6,46 @@ under -Q reports a failure as a success.
 
 from __future__ import annotations
 
+import contextlib
 import os
 
 from SCons.Errors import UserError
 
-from ..builders import compat
-from ..builders.dependencies import dependencies_of
-from ..builders.headers.variant_copies import original_of
-from ..builders.protocols import Environment, Node
-from ..builders.recipe import recipe_for
-from ..builders.records import last_record
-from ..builders.session import session_of
-from ..builders.unit import unit_of
-from .scons_compiles import tools_of
+from ..base.errors import CudaError
+from ..builders import job_of, last_record
+from ..engine.disk import Disk
+from ..engine.job import CompileJob
+from ..scons import compat, patches
+from ..scons.project import NodeProject
+from ..scons.protocols import Node
+from ..scons.session import session
+from .depfiles import write_depfile
 from .scons_inputs import files, path_of
-from .syntax import write_depfile
+from .scons_watched import tools_of
+from .steps import depfile_of, stamped_inputs
 
 
-def build_for_ninja(env: Environment, output: str, depfile: str) -> None:
-    path = os.path.normpath(os.path.join(env.fs.Top.get_abspath(), output))
-    if link := compat.known_node(env, path.rpartition(".dlink")[0] or path):
+def build_for_ninja(output: str, folder: str) -> None:
+    path = os.path.normpath(os.path.join(compat.top_folder().get_abspath(), output))
+    if link := compat.known_node(path.rpartition(".dlink")[0] or path):
         link.children()  # a program's device link is declared when the program is scanned
-    target = compat.known_node(env, path)
+    target = compat.known_node(path)
     if not target or not target.has_builder():
         raise UserError(f"{output} is no longer a target. Run scons to write build.ninja again.")
-    compat.build_only(target, lambda: write_depfile(depfile, output, _inputs(target, depfile)))
+    depfile = depfile_of(folder, output)
+    patches.build_only(target, lambda: write_depfile(folder, depfile, output, *_inputs(target)))
 
 
-def _inputs(target: Node, depfile: str) -> list[str]:
-    env, unit = target.env, unit_of(target)
-    paths = [path_of(node) for node in files(target.children())]
-    if unit and (record := last_record(env, target)):
-        for path in record.reads.watched:
-            original = original_of(env, os.path.abspath(path))
-            paths.append(original if original and os.path.exists(original) else path)
-        folders = recipe_for(unit).headers.system if record.reads.system else ()
-        candidates = (
-            os.path.join(each, name) for name in record.reads.system.split("\n") for each in folders
-        )
-        paths += filter(os.path.isfile, candidates)
-    if unit and unit.toolkit:
-        paths += tools_of(unit.toolkit)
-        paths += [path for each in dependencies_of(env) for path in each.tree.editable_files()]
-    return paths + [f"{depfile}.never"] * (target in session_of(env).rebuild_next_time)
+def _inputs(target: Node) -> tuple[list[str], list[str]]:
+    """With the paths that must stay absent."""
+    inputs, absent = [path_of(node) for node in files(target.children())], list[str]()
+    with contextlib.suppress(CudaError):  # it has been built as a stub
+        if (scanned := job_of(target)) and (record := last_record(target)):
+            stamped, absent = stamped_inputs(record.stamp, scanned.job, Disk(NodeProject()))
+            inputs += [
+                *stamped,
+                *(tools_of(scanned.job.toolkit) if isinstance(scanned.job, CompileJob) else ()),
+            ]
+    if target in session().rebuild_next_time:
+        inputs.append(f"{target.get_internal_path()}.incomplete")
+    return inputs, absent

@@ -1,49 +1,63 @@
-"""What ninja's rules run. The export stores a record for each output, and `main` carries one out."""
+"""What ninja's rules run. The export stores a step for each output, and `main` carries one out."""
 
 from __future__ import annotations
 
 import os
 import pickle
-import re
 import subprocess
 import sys
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+import time
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 from ..base.errors import CudaError
-from ..base.files import file_digest, read_if_there, remove, write_atomically
-from ..cuda.archs import Arch
-from ..cuda.resources import split_report
-from ..engine import ptxas
-from ..engine.compile import Invocation, Result, compile
-from ..engine.record import Reads, Record, write_record
-from ..link.device_link import DeviceLink, link_device_code
-from ..toolchain.diagnosis import explain_failure
-from .syntax import write_depfile
+from ..base.files import digest, remove
+from ..base.machine import usable_cores
+from ..engine.disk import Disk, lines
+from ..engine.job import CompileJob, Job, JobContext, run_and_record
+from ..engine.record import Record, read_record
+from ..engine.stamp import Stamp
+from .depfiles import write_depfile
 
-TARGET_VARIABLE, DEPFILE_VARIABLE = "_SCONS_NVCC_NINJA_TARGET", "_SCONS_NVCC_NINJA_DEPFILE"
+TARGET_VARIABLE, FOLDER_VARIABLE = "_SCONS_NVCC_NINJA_TARGET", "_SCONS_NVCC_NINJA_FOLDER"
 REGENERATE = ""
 """In place of an output: the step that writes build.ninja again."""
-_SECRET = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|AUTH|(^|_)KEY", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Compile:
-    invocation: Invocation
-    """Without its `argv`, which is in build.ninja."""
-    depfile: str
-    tools: tuple[str, ...]
-    watched: tuple[str, ...]
-    """Inputs that nvcc does not list, such as options files."""
-    tested: tuple[str, ...]
-    """Scanned headers. nvcc does not list one that `__has_include` found."""
-    copies: Mapping[str, str]
-    """The originals of the files in variant folders with duplicate=True, by the copy's absolute path."""
+class StoredProject:
+    """An `engine.disk.Project`, as the export found it."""
+
+    top: str
+    repositories: Sequence[str]
+    generated: Collection[str]
+    checked_in: Collection[str]
     variant_folders: Mapping[str, str]
-    """The same for those of such folders that nvcc searches. They may hold copies that were not scanned."""
-    shows_resources: bool
-    ptx_check: tuple[str, Arch, tuple[str, ...]] | None
-    """ptxas, and the architecture and the flags for it."""
+    """The source folder behind each variant folder with duplicate=True. Both end with a slash."""
+
+    def is_generated(self, path: str) -> bool:
+        return os.path.normpath(path) in self.generated
+
+    def is_in_the_build(self, path: str) -> bool:
+        return path in self.generated or path in self.checked_in
+
+    def declared_in(self, folder: str) -> Iterable[str]:
+        return ()  # a step looks at the disk only once its inputs are there
+
+    def original_of(self, path: str) -> str | None:
+        path = os.path.join(os.path.normpath(path), "")
+        folder = max(filter(path.startswith, self.variant_folders), key=len, default=None)
+        return folder and os.path.normpath(self.variant_folders[folder] + path[len(folder) :])
+
+
+@dataclass(frozen=True)
+class RunJob:
+    job: Job
+    run: Callable[[JobContext], Record]
+    scanned: tuple[str, ...]
+    """Its source and headers. SCons would renew their copies in a variant folder."""
+    tools: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -52,12 +66,8 @@ class RunSCons:
 
     argv: tuple[str, ...]
     folder: str
-    environ: Mapping[str, str]
-    depfile: str = ""
-
-
-def without_secrets(environ: Mapping[str, str]) -> dict[str, str]:
-    return {name: text for name, text in environ.items() if not _SECRET.search(name)}
+    environ: Mapping[str, str | None]
+    """Only the variables that the tool reads, with None for those that were not set."""
 
 
 class _Console:
@@ -68,107 +78,90 @@ class _Console:
         sys.stderr.buffer.write(text.encode(errors="replace"))
 
 
+def depfile_of(folder: str, output: str) -> str:
+    return os.path.join(folder, f"{digest(os.fsencode(output))[:16]}.d")
+
+
+def stamped_inputs(stamp: Stamp, job: Job, disk: Disk) -> tuple[list[str], list[str]]:
+    """The files that a Stamp covers, and the paths that must stay absent."""
+    path = job.include_path
+    searches = [(lookup.names, lookup.folders) for lookup in stamp.lookups]
+    searches.append((stamp.system_names, "\n".join(path.system)))
+    found = [name for search in searches for name in lines(disk.find(*search))]
+    found += lines(disk.find(stamp.tree_names, "\n".join(path.trees)))
+    top = os.path.join(disk.project.top, "")
+    present = [disk.path_of(name).removeprefix(top) for name in (*stamp.files, *found)]
+    if not stamp.is_complete:
+        present.append(f"{job.output}.incomplete")
+    return present, [each for search in searches for each in _absent(*search, disk)]
+
+
+def _absent(names: str, folders: str, disk: Disk) -> Iterator[str]:
+    """A folder that does not exist stands for all that could be in it."""
+    for folder in lines(folders):
+        for name in lines(names):
+            path = disk.path_of(os.path.join(folder, name))
+            if not os.path.exists(path):
+                while not os.path.exists(os.path.dirname(path)):
+                    path = os.path.dirname(path)
+                yield path
+
+
 def main() -> None:
-    """The arguments are the file of steps, an output, its signature and, for a compile, the nvcc command."""
-    path, output, signature, *argv = sys.argv[1:]
+    """The arguments are the file of steps and an output. Any others only tell ninja that the step changed."""
+    path, output = sys.argv[1:3]
     try:
-        step, generated = _load(path, output)
-        if isinstance(step, Compile):
-            _compile(step, tuple(argv), signature, generated)
-        elif isinstance(step, DeviceLink):
-            link_device_code(step, _Console())
+        step, project = _load(path, output)
+        if isinstance(step, RunJob):
+            _run_job(step, project, os.path.dirname(path))
         else:
-            _run_scons(step, output)
+            _run_scons(step, output, os.path.dirname(path))
     except (CudaError, OSError) as error:
         sys.exit(f"scons-nvcc: {error}")
     except KeyboardInterrupt:
         sys.exit(130)
 
 
-def _load(path: str, output: str) -> tuple[Compile | DeviceLink | RunSCons, Collection[str]]:
-    """The step, and all outputs of the build."""
+class _Unpickler(pickle.Unpickler):
+    """After an upgrade, ninja runs REGENERATE from the old file, which may name classes that are gone."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        try:
+            return super().find_class(module, name)
+        except (ImportError, AttributeError):
+            return type(name, (), {})
+
+
+def _load(path: str, output: str) -> tuple[RunJob | RunSCons, StoredProject]:
     try:
         with open(path, "rb") as file:
-            steps, generated = pickle.load(file)
-        return steps[output], generated
-    except (OSError, EOFError, LookupError, ImportError, AttributeError, pickle.UnpicklingError):
-        raise CudaError(f"{path} is lost, or is not that of this build.ninja. Run scons again.") from None
+            steps, project = _Unpickler(file).load()
+        if isinstance(step := steps[output], (RunJob, RunSCons)):
+            return step, project
+    except (OSError, EOFError, LookupError, pickle.UnpicklingError):
+        pass
+    raise CudaError(f"{path} is lost, or is not that of this build.ninja. Run scons again.")
 
 
-def _compile(step: Compile, argv: tuple[str, ...], signature: str, generated: Collection[str]) -> None:
-    for copy, original in step.copies.items():
-        _renew(copy, original)
-    keys = signature, "".join(file_digest(path) or "" for path in step.watched)
-    invocation = replace(step.invocation, argv=argv, launcher_keys=keys)
-    try:
-        while True:
-            result = compile(invocation)
-            read = {path: _original(step, path, generated) for path in result.files_read or ()}
-            renewed = [path for path, original in read.items() if original and _renew(path, original)]
-            if not renewed:
-                break
-        resources, messages = split_report(result.messages)
-        _Console().print(result.messages if step.shows_resources else messages)
-        _check(step, result)
-    except BaseException:
-        remove(invocation.output)
-        raise
-    # For reports. Without a signature in it, a later plain `scons` compiles again.
-    cost, digest = result.cost, result.output_digest or ""
-    record = Record(
-        digest, cost, resources, Reads(), {}, cost.seconds, cost.peak_bytes, result.reuse_declined
-    )
-    write_record(invocation.output, record)
-    originals = [original or path for path, original in read.items()]
-    inputs = [*originals, *filter(os.path.exists, step.tested), *step.watched, *step.tools]
-    write_depfile(step.depfile, invocation.output, inputs)
+def _run_job(step: RunJob, project: StoredProject, folder: str) -> None:
+    job, disk = step.job, Disk(project)
+    for name in step.scanned:
+        disk.renew_copy(name)
+    threads = job.threads if isinstance(job, CompileJob) else None
+    threads = 1 if threads is None else threads or usable_cores()
+    context = JobContext(project, _Console(), time.time(), read_record(job.output), threads)
+    record = run_and_record(job, step.run, context)
+    inputs, absent = stamped_inputs(record.stamp, job, Disk(project))
+    write_depfile(folder, depfile_of(folder, job.output), job.output, [*inputs, *step.tools], absent)
 
 
-def _original(step: Compile, path: str, generated: Collection[str]) -> str | None:
-    """Of a copy in a variant folder."""
-    whole = os.path.abspath(path)
-    candidates = (
-        os.path.join(original, whole.removeprefix(folder))
-        for folder, original in step.variant_folders.items()
-        if whole.startswith(folder) and os.path.relpath(whole) not in generated
-    )
-    return step.copies.get(whole) or next(filter(os.path.isfile, candidates), None)
-
-
-def _renew(copy: str, original: str) -> bool:
-    """As SCons would. The copy may be a hard link to a file that an editor has replaced since."""
-    content = read_if_there(original)
-    if content == read_if_there(copy):
-        return False
-    if content is None:
-        remove(copy)
-    else:
-        write_atomically(os.path.abspath(copy), content)
-    return True
-
-
-def _check(step: Compile, result: Result) -> None:
-    if result.status:
-        advice = explain_failure(result.messages, result.status) or ""
-        raise CudaError(f"nvcc failed (exit status {result.status}). {advice}".strip())
-    if not result.output_digest or result.files_read is None:
-        raise CudaError(
-            "nvcc reported success but wrote no output or no list of headers. Check NVCC_LAUNCHER."
-        )
-    if step.ptx_check and all(phase.name != "ptxas" for phase in result.cost.phases):
-        program, arch, flags = step.ptx_check
-        finished = ptxas.parse(program, step.invocation.output, arch, flags, step.invocation.environ)
-        if finished.status:
-            _Console().print(finished.text)
-            raise CudaError(f"ptxas rejects the PTX for {arch}.")
-
-
-def _run_scons(step: RunSCons, output: str) -> None:
-    environ = {**{name: text for name, text in os.environ.items() if _SECRET.search(name)}, **step.environ}
+def _run_scons(step: RunSCons, output: str, folder: str) -> None:
+    environ = {name: text for name, text in {**os.environ, **step.environ}.items() if text is not None}
+    depfile = depfile_of(folder, output)
     if output != REGENERATE:
-        environ.update({TARGET_VARIABLE: output, DEPFILE_VARIABLE: step.depfile})
-        remove(step.depfile)
+        environ.update({TARGET_VARIABLE: output, FOLDER_VARIABLE: folder})
+        remove(depfile)
     if status := subprocess.run(step.argv, cwd=step.folder, env=environ).returncode:
         sys.exit(status)
-    if output != REGENERATE and not os.path.exists(step.depfile):
+    if output != REGENERATE and not os.path.exists(depfile):
         raise CudaError(f"SCons did not build {output}. Run scons to write build.ninja again.")

@@ -8,8 +8,8 @@ from collections.abc import Callable, Sequence
 
 from SCons.Script import GetOption, Progress
 
-from ..builders.protocols import Environment, Node
-from ..builders.session import session_of
+from ..scons.protocols import Environment, Node
+from ..scons.session import once, session
 from .scons_steps import Steps
 from .statusline import StatusLine, is_terminal
 
@@ -28,21 +28,21 @@ def progress(env: Environment) -> None:
     texts = {f"{tool}COMSTR": f"{verb} $TARGET" for verb, tools in _VERBS.items() for tool in tools.split()}
     texts["RANLIBCOMSTR"] = _NOT_PRINTED
     env.Replace(**{name: text for name, text in texts.items() if not env.get(name)})
-    display = session_of(env).cached("progress", lambda: _Display(env))
+    display = _display()
     if not isinstance(env.get("PRINT_CMD_LINE_FUNC"), _Printer):
         env["PRINT_CMD_LINE_FUNC"] = _Printer(display, env.get("PRINT_CMD_LINE_FUNC"))
 
 
 class _Display:
-    def __init__(self, env: Environment) -> None:
-        self.steps = Steps(env)
+    def __init__(self) -> None:
+        self.steps = Steps()
         self.line = StatusLine(sys.stdout, self.steps.status, colour=not os.environ.get("NO_COLOR"))
         if any(map(GetOption, ("silent", "no_progress", "question", "interactive"))):
             return
         Progress(self.steps.reach)
         if is_terminal(sys.stdout, os.environ):
-            session_of(env).listeners.append(self._listen)
-            session_of(env).around_printing = self.line.aside
+            session().listeners.append(self._listen)
+            session().around_printing = self.line.aside
 
     def _listen(self, node: Node, is_starting: bool) -> None:
         # Only during CUDA compiles, whose end is known: a test run or a prompt has the terminal to itself.
@@ -52,6 +52,11 @@ class _Display:
         else:
             self.line.release()
             self.steps.mark(node, False)
+
+
+@once
+def _display() -> _Display:
+    return _Display()
 
 
 class _Printer:

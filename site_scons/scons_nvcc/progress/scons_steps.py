@@ -5,25 +5,22 @@ from __future__ import annotations
 import os
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 import SCons.Script
-from SCons.Node.FS import Entry, File
-from SCons.Tool import ProgramScanner
 
-from ..builders import compat
-from ..builders.arguments import is_dir_node
-from ..builders.protocols import Environment, Node
-from ..builders.records import recorded_seconds
-from ..builders.unit import unit_of
+from ..builders import last_record
+from ..scons import compat
+from ..scons.protocols import Node
+from ..scons.requested import files_to_build, is_built_file
+from ..settings.unit import unit_of
 from .estimate import Running, Waiting, seconds_left, status_text
 
 
 class Steps:
     """A step is a file with a builder. One that is up to date counts as done."""
 
-    def __init__(self, env: Environment) -> None:
-        self._env = env
+    def __init__(self) -> None:
         self._lock = threading.Lock()
         self._numbers: dict[Node, int] = {}
         """Each step that SCons has reached, with its place in the count."""
@@ -38,13 +35,13 @@ class Steps:
 
     def reach(self, node: Node) -> None:
         """SCons's Progress calls this in its main thread, when it knows whether the node is out of date."""
-        if not _is_step(node):
+        if not is_built_file(node):
             return
         is_stale = compat.is_executing(node)
         with self._lock:
             self._numbers.setdefault(node, len(self._numbers) + 1)
             if is_stale and not self._all:  # a build with nothing to do never pays for the walk
-                self._plan([*self._numbers, *_steps_below(_requested(self._env))])
+                self._plan([*self._numbers, *files_to_build()])
             if self._all:
                 self._plan([node])
             if is_stale:
@@ -88,46 +85,8 @@ class Steps:
     def _plan(self, nodes: Iterable[Node]) -> None:
         for node in nodes:
             if node not in self._all and unit_of(node):
-                self._expected[node] = recorded_seconds(self._env, node)
+                record = last_record(node)
+                self._expected[node] = record.full_seconds if record else None
                 if not os.path.exists(node.get_abspath()):
                     self._never_built.add(node)
             self._all.add(node)
-
-
-def _is_step(node: Node) -> bool:
-    return isinstance(node, (File, Entry)) and bool(node.has_builder())
-
-
-def _requested(env: Environment) -> Iterator[Node]:
-    climbed = SCons.Script.GetOption("climb_up")  # -u and its kin name targets from where scons was started
-    start = env.fs.Dir(SCons.Script.GetLaunchDir()) if climbed else env.fs.Top
-    for target in SCons.Script.BUILD_TARGETS or ["."]:
-        if isinstance(target, str):
-            yield compat.alias_named(target) or env.fs.Entry(target, start)
-        else:
-            yield target
-
-
-def _steps_below(roots: Iterable[Node]) -> Iterator[Node]:
-    """What only a later scan reveals, such as a generated header, is counted when SCons reaches it."""
-    waiting = list(roots)
-    seen = set(waiting)
-    while waiting:
-        node = waiting.pop()
-        if _is_step(node):
-            yield node
-        for child in _children(node):
-            if child not in seen:
-                seen.add(child)
-                waiting.append(child)
-
-
-def _children(node: Node) -> Iterator[Node]:
-    if is_dir_node(node):
-        yield from (child for child in compat.children_of_folder(node) if not compat.is_ignored(node, child))
-    for known in (node.sources, node.depends, node.prerequisites, node.implicit):
-        yield from known or ()
-    scanner = node.get_target_scanner() if node.implicit is None and _is_step(node) else None
-    if getattr(scanner, "name", "").startswith(ProgramScanner.name):  # links have it, in our wrapper
-        # Not node.scan(): SCons would keep that answer, though sources have yet to be generated.
-        yield from compat.scan_without_keeping(node, ProgramScanner)

@@ -12,19 +12,18 @@ from SCons.Node import NodeList
 
 from ..base.errors import CudaError
 from ..base.files import digest, write_atomically
-from ..builders.action import failure_in
-from ..builders.arguments import is_dir_node, nodes_of
-from ..builders.environment import arch_settings, is_on, toolkit_of, user_flags
-from ..builders.guard import guard_output
-from ..builders.protocols import Environment, Node
-from ..builders.records import record_of
-from ..builders.rules import unfiltered_archs
-from ..builders.session import Skipped, identity_of, session_of
-from ..builders.unit import Unit, source_path, unit_of
+from ..builders import failure_in, guard_output, record_if_current
 from ..cuda.archs import Arch
 from ..cuda.formats import ptx
 from ..cuda.formats.demangle import demangle
 from ..cuda.hardware import dotted, driver_for_ptx, driver_for_toolkit_ptx
+from ..scons.arguments import is_dir_node, nodes_of
+from ..scons.protocols import Environment, Node
+from ..scons.session import Skipped, identity_of, session
+from ..settings.compile_settings import toolkit_in_use
+from ..settings.environment import arch_settings, is_on, toolkit_of, user_flags
+from ..settings.rules import unfiltered_archs
+from ..settings.unit import Unit, source_path, unit_of
 from ..toolchain.command import OBJECT_KINDS
 from . import writer_for
 from .model import File, Output, Report
@@ -53,9 +52,7 @@ def _digest(target: Sequence[Node], source: object, env: Environment, for_signat
 def _write(target: Sequence[Node], source: object, env: Environment) -> object:
     report = _gather(env, target[0].sources)
     if not report.files:
-        session_of(env).notice(
-            f"{target[0]} is empty: give CudaReport what is built from CUDA, such as a library."
-        )
+        session().notice(f"{target[0]} is empty: give CudaReport what is built from CUDA, such as a library.")
     try:
         write_atomically(target[0].get_abspath(), _text(target[0].name, report))
     except OSError as error:
@@ -82,7 +79,7 @@ def _gather(env: Environment, roots: Sequence[Node]) -> Report:
     files += dict.fromkeys(
         File(source_path(skip.source), _KIND_NAMES.get(skip.kind, skip.kind), ()) for skip in skipped
     )
-    toolkits = [unit.toolkit for unit in units.values() if unit.toolkit]
+    toolkits = list(filter(None, map(toolkit_in_use, units.values())))
     if not toolkits:
         with contextlib.suppress(CudaError):  # Zig's PTX and checked-in PTX need none
             toolkits.append(toolkit_of(env))
@@ -98,7 +95,7 @@ def _gather(env: Environment, roots: Sequence[Node]) -> Report:
 
 
 def _below(roots: Sequence[Node]) -> Iterator[Node]:
-    """They have been built by now, so libraries that were only named are among the children."""
+    """This runs after the roots are built, so their children include the libraries that LIBS names."""
     seen, waiting = set(roots), list(dict.fromkeys(roots))
     while waiting:
         node = waiting.pop()
@@ -115,7 +112,7 @@ def _skipped(env: Environment, below: Sequence[Node], kinds: set[str]) -> Iterat
     environments = (
         {identity_of(node.env) for node in below if node.env is not None} if kinds else {identity_of(env)}
     )
-    for skip in session_of(env).skipped:
+    for skip in session().skipped:
         if identity_of(skip.env) in environments and (skip.kind in kinds or not kinds):
             yield skip
 
@@ -123,10 +120,8 @@ def _skipped(env: Environment, below: Sequence[Node], kinds: set[str]) -> Iterat
 def _file(group: list[Unit]) -> File:
     unit, outputs = group[0], tuple(map(_output, group))
     requested: Sequence[Arch] = ()
-    if unit.settings.supports and not unit.prebuilt and any(output.archs for output in outputs):
-        requested = unfiltered_archs(
-            unit.env, unit.settings, arch_settings(unit.env, unit.kind), unit.toolkit
-        )
+    if unit.rules.supports and not unit.prebuilt and any(output.archs for output in outputs):
+        requested = unfiltered_archs(unit.env, unit.rules, arch_settings(unit.env, unit.kind), unit.toolkit)
     if unit.kind in ("ptx", "optixir"):
         requested = [arch.as_ptx() for arch in requested]
     elif unit.kind == "cubin":
@@ -144,7 +139,7 @@ def _output(unit: Unit) -> Output:
         return Output(name, ())
     if failure_in(data) is not None or (unit.prebuilt and ptx.is_cut_short(data)):
         return Output(name, ())
-    record = None if unit.prebuilt else record_of(node)
+    record = None if unit.prebuilt else record_if_current(node)
     cost, kernels = (record.cost, record.resources) if record else (None, None)
     declined = record.reuse_declined if record and cost else ""
     if unit.kind == "ptx":
@@ -155,6 +150,6 @@ def _output(unit: Unit) -> Output:
     if unit.kind in OBJECT_KINDS and (is_on(node.env, "CUDA_LTO") or user_flags(node.env).lto):
         kernels = None  # ptxas runs only at the device link
     need = None
-    if unit.toolkit and any(arch.virtual for arch in unit.archs):
-        need = driver_for_toolkit_ptx((unit.toolkit.version[0], unit.toolkit.version[1]))
+    if (toolkit := toolkit_in_use(unit)) and any(arch.virtual for arch in unit.archs):
+        need = driver_for_toolkit_ptx((toolkit.version[0], toolkit.version[1]))
     return Output(name, unit.archs, size, cost, kernels, need, declined)

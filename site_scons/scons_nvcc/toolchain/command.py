@@ -115,7 +115,7 @@ def temporary_flags(kind: str, target: str, user: UserFlags, behind_launcher: bo
     if folder := kept_folder(target, user):
         return [f"--keep-dir={folder}"]
     # Without -objtemp, random names end up in the output. Behind sccache it gives no object, and status 0.
-    return ["-objtemp"] * (kind not in VIRTUAL_KINDS and "," not in target and not behind_launcher)
+    return [] if kind in VIRTUAL_KINDS or "," in target or behind_launcher else ["-objtemp"]
 
 
 def kept_folder(target: str, user: UserFlags) -> str:

@@ -31,7 +31,7 @@ class Gencode:
     @property
     def spelling(self) -> str:
         """As in CUDA_ARCHS. Machine code from a family's PTX is for that family."""
-        family = "f" * (self.source.endswith("f") and self.number.isdigit())
+        family = "f" if self.source.endswith("f") and self.number.isdigit() else ""
         return f"{'compute' if self.form == 'compute' else 'sm'}_{self.number}{family}"
 
     @property
@@ -65,7 +65,8 @@ def read_arch_flags(given: Sequence[Option], lto: bool = False) -> ArchFlags:
     if codes:
         gencodes = _gencodes(arch, codes)
     elif form in ("sm", "compute", "lto"):
-        forms = {"sm": ["sm", "compute"], "compute": ["lto"] * lto + ["compute"], "lto": ["lto"]}[form]
+        virtual = ["lto", "compute"] if lto else ["compute"]
+        forms = {"sm": ["sm", "compute"], "compute": virtual, "lto": ["lto"]}[form]
         gencodes = [Gencode(number, each, number) for each in forms]
         plain = number[:-1] if number.endswith(("a", "f")) else ""
     else:

@@ -33,7 +33,8 @@ def translate(host_flags: Sequence[str], standards: Sequence[str], host: HostCom
             word = host.in_gcc_spelling(word + next(remaining, ""))
         reason = next((why for pattern, why in host.left_out if re.fullmatch(pattern, word)), None)
         if reason is not None:
-            notices += [f"{word} is left out of CUDA compiles: {reason}."] * bool(reason)
+            if reason:
+                notices.append(f"{word} is left out of CUDA compiles: {reason}.")
         elif match := re.fullmatch(r"(?:--?std=|[/-]std:)(c|gnu)\+\+(\w+)", word):
             standard = match
         elif word.startswith(("-D", "-U")):

@@ -75,12 +75,9 @@ class Places:
         toolkit, family = self.toolkit, family_of(name)
         roots = self._wheels(family) if family else ()
         wheels = [os.path.join(root, toolkit.host.wheel_libraries) for root in roots]
-        system = [
-            f"/usr/lib/{toolkit.host.target}",
-            "/usr/lib64",
-            "/usr/lib",
-            "/usr/local/lib",
-        ] * toolkit.host.links_elf
+        system = []
+        if toolkit.host.links_elf:
+            system = [f"/usr/lib/{toolkit.host.target}", "/usr/lib64", "/usr/lib", "/usr/local/lib"]
         # Code that was not given a wheel's headers has read the system's, if there are any.
         system_first = family and family.is_separate and not has_our_headers
         others = [*system, *wheels] if system_first else [*wheels, *system]
@@ -94,7 +91,8 @@ class Places:
             is_ours = (
                 f"{family.package}-cu{major}" in installed if installed else family.has_own_folder(major)
             )
-            for folder in [family.folder] * bool(is_ours and family.folder) + [f"nvidia/cu{major}"]:
+            own = [family.folder] if is_ours and family.folder else []
+            for folder in (*own, f"nvidia/cu{major}"):
                 found[os.path.join(site, *folder.split("/"))] = folder
         return found
 

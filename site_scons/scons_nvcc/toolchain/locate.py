@@ -157,7 +157,9 @@ def _by_cudacxx(search: Search) -> tuple[Found | None, tuple[str, ...]]:
         version = path and version_of(_resolved(path), {**os.environ, "PATH": search.path})
     if not path or not version:
         return None, (f"CUDACXX is '{value}', which is not nvcc, so it is passed over.",)
-    notices = [f"The flags in CUDACXX ({' '.join(flags)}) are not used. Put them in NVCCFLAGS."] * bool(flags)
+    notices = []
+    if flags:
+        notices.append(f"The flags in CUDACXX ({' '.join(flags)}) are not used. Put them in NVCCFLAGS.")
     on_path = shutil.which(NVCC, path=search.path)
     if on_path and len({os.path.realpath(behind_exec(each)) for each in (path, on_path)}) > 1:
         notices.append(f"Using {path}, from CUDACXX, and not {on_path}, which is on PATH.")

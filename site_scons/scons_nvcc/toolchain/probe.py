@@ -15,7 +15,7 @@ from typing import Any
 
 from ..base import system
 from ..base.errors import CudaError, MissingToolkit
-from ..base.fingerprint import files_stamp
+from ..base.fingerprint import files_status
 from ..base.process import ask
 from ..base.system import split_command
 from .host import find_host, host_compiler, probe_host, selecting_flags
@@ -28,7 +28,7 @@ _PARTS = ("nvcc", "cicc", "cudafe++", "ptxas", "fatbinary", "nvlink")
 
 def still_holds(facts: Mapping[str, Any], nvcc: str, environ: Mapping[str, str]) -> bool:
     """Starts a process only for a wrapper, which may have turned to another compiler without changing."""
-    if facts["stamp"] != files_stamp(facts["watched"]):
+    if facts["stamp"] != files_status(facts["watched"]):
         return False
     host = host_compiler(*facts["host"])
     if host.behind_wrapper and probe_host(host.path, environ, host.flags) != host:
@@ -92,7 +92,7 @@ def probe(
     math_libs = os.path.join(root, "../../math_libs", os.path.basename(root))
     libraries = [folder if os.path.isdir(folder) else folder.replace("lib64", "lib") for folder in libraries]
     return {
-        "stamp": files_stamp(watched),
+        "stamp": files_status(watched),
         "watched": watched,
         "signed": signed,
         "root": root,

@@ -26,7 +26,7 @@ OUTPUT_VARIABLES = (
 """The variables with which nvcc or its host compiler writes something else."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Toolkit:
     nvcc: str
     found_by: str

@@ -6,16 +6,14 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from SCons.Node.FS import find_file
-
 from ..base.errors import CudaError
-from ..builders import compat
-from ..builders.arguments import as_list, path_text
-from ..builders.headers.include_path import copied_from
-from ..builders.headers.scanner import read_source
-from ..builders.protocols import Environment, Folder, Node
-from ..builders.session import session_of
-from ..builders.unit import Unit
+from ..builders import find_node, read_source
+from ..scons import patches
+from ..scons.arguments import as_list, path_text
+from ..scons.folders import copied_from
+from ..scons.protocols import Environment, Folder, Node
+from ..scons.session import once_final
+from ..settings.unit import Unit
 from .source import References, check_module_name, references
 
 
@@ -30,12 +28,12 @@ class ZigInputs:
 
 def scan(unit: Unit) -> ZigInputs:
     env, source = unit.env, unit.source
-    offered = _modules(env, compat.script_folder(unit.target))
+    offered = _modules(env, patches.script_folder(unit.target))
     modules, unknown = {}, []
     sources = [source.rfile()]
     seen, embedded = set(sources), []
     for node in sources:  # grows on the way, so no chain is too deep and cycles end
-        found = _references(env, node)
+        found = _references(node) if node.has_builder() else _references_of_final_file(node)
         unknown += [node] if found.unknown else []
         if "embedFile" in found.unknown and copied_from(node.dir) and not node.has_builder():
             raise CudaError(
@@ -47,7 +45,9 @@ def scan(unit: Unit) -> ZigInputs:
             if name in offered:
                 reached = modules[name] = offered[name].rfile()
             else:
-                reached = None if is_source and "." not in name else _beside(node, name)
+                # A file that is missing is an error for Zig only if the code is used.
+                is_file = not is_source or "." in name
+                reached = find_node(os.path.join(".", name), (node.dir,)) if is_file else None
             if reached and not is_source:
                 embedded.append(reached)
             elif reached and reached not in seen:
@@ -78,19 +78,9 @@ def _modules(env: Environment, folder: Folder) -> dict[str, Node]:
     return modules
 
 
-def _references(env: Environment, node: Node) -> References:
-    def read() -> References:
-        return references(read_source(node))
-
-    # A generated file may still be rewritten. SCons then scans again.
-    return read() if node.has_builder() else session_of(env).cached_for_build(("zig references", node), read)
+def _references(node: Node) -> References:
+    return references(read_source(node))
 
 
-def _beside(node: Node, name: str) -> Node | None:
-    """None for a file that is missing: for Zig that is only an error if the code is used."""
-    try:
-        found = find_file(os.path.join(".", name), (node.dir,))
-    except (TypeError, OSError):  # a folder, or no name of a file at all
-        return None
-    # A variant folder's copy of a deleted file is found once more, and then removed.
-    return found.rfile() if found and (found.has_builder() or found.rexists()) else None
+# A generated file may still be rewritten. SCons then scans again.
+_references_of_final_file = once_final(_references)

@@ -207,7 +207,7 @@ def build_twice_at_once(history, chance):
     for _ in range(2):
         change(history, chance, "CPPDEFINES")
         states.append(history.state.copy())
-        builds.append(history.start("compiles", stepped=True))
+        builds.append(history.start(stepped=True))
     history.state = chance.choice([states[0], *states])
     if chance.random() < 0.5:  # the second overtakes the first, unless that holds a lock
         builds[0].advance_to(COMPILER)

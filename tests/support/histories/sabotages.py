@@ -27,58 +27,61 @@ class Sabotage:
         return "\n".join(lines)
 
 
-NO_SYSTEM_DIGEST = {
-    f"builders.headers.{name}.system_digest": "lambda *a: ''" for name in ("audit", "unscanned")
-}
+NO_SYSTEM_DIGEST = {f"engine.{name}.system_digest": "lambda *a: ''" for name in ("inputs", "stamp")}
 SABOTAGES = {
-    "no header audit": Sabotage(
-        {"builders.signature.unscanned_signature": "lambda *a: {}"}, [moves.edit_every_header], BY_MACRO
+    "the files that were read are not stamped": Sabotage(
+        {"engine.inputs.Stamp": "lambda **given: whole(**{**given, 'files': {}})"},
+        [moves.edit_every_header],
+        BY_MACRO,
+    ),
+    "shadows are not looked for": Sabotage(
+        {"engine.inputs.Stamp": "lambda **given: whole(**{**given, 'lookups': ()})"},
+        [moves.shadow_every_header],
+        BY_MACRO,
     ),
     "flags are not signed": Sabotage(
         {
-            f"builders.{name}.signature_of": "lambda *a: {**whole(*a), 'flags': []}"
-            for name in ("nvcc", "signature")
+            "builders.nvcc.CompileJob": "lambda **given: "
+            "whole(**{**given, 'signature': {**given['signature'], 'flags': []}})"
         },
         [moves.change_flags],
     ),
-    "another build's output is trusted": Sabotage(
-        {"builders.compat.has_post_action": "lambda target: True"},
-        [moves.build_twice_at_once],
-        cached=True,
-        seed=1,
+    "two builds run at once": Sabotage(
+        {"scons.build_lock.try_lock": "lambda file: None"}, [moves.build_twice_at_once], cached=True, seed=1
     ),
     "a killed build's output is trusted": Sabotage(
-        {"builders.guard._is_suspect": "lambda target: False"}, [moves.kill_a_build]
+        {"builders.outputs._is_stale": "lambda target: False"}, [moves.kill_a_build]
     ),
     "a killed build's files are not cleaned": Sabotage(
         {"builders.cleaning.is_leftover": "lambda *a: False"}, [moves.kill_a_build], fault="scons -c leaves"
     ),
     "edits during a compile are not seen": Sabotage(
-        {"builders.headers.audit.was_edited": "lambda *a: False"},
+        {"engine.inputs.was_edited": "lambda *a: False"},
         [moves.edit_during_a_compile],
         BY_MACRO,
         seed=5,
     ),
     "a header that vanishes is not seen": Sabotage(
-        {"builders.headers.audit.vanished": "lambda *a: []"}, [moves.edit_during_a_compile], seed=25
+        {"engine.inputs.vanished": "lambda *a: []"}, [moves.edit_during_a_compile], seed=25
     ),
     "cache entries are not hashed": Sabotage(
         {
-            "builders.cache_entries.read_record": "lambda entry, m=m: whole(entry) and "
-            "m.replace(whole(entry), output_digest=m.file_digest(entry))"
+            "builders.cache_dir.read_record": "lambda entry, m=m: (found := whole(entry)) and "
+            "m.replace(found, stamp=m.replace(found.stamp, output_digest=m.file_digest(entry)))"
         },
         [moves.damage_cache_entries],
         cached=True,
     ),
     "a lost record is not missed": Sabotage(
-        {"builders.guard.unit_of": "lambda target: None"}, [moves.damage_records, moves.change_system_header]
+        {"builders.outputs.is_done": "lambda node, record, out: not record or whole(node, record, out)"},
+        [moves.damage_records, moves.change_system_header],
     ),
     "ccache keeps its own key": Sabotage(
-        {"engine.compile.launcher_environ": "lambda environ, *keys: environ"},
+        {"engine.compile.launcher_environ": "lambda environ, *more: environ"},
         [moves.switch_launcher, moves.edit_host_code, moves.edit_host_code],
     ),
-    "include folders in an options file are not scanned": Sabotage(
-        {"builders.headers.include_path.file_text": "lambda *a: ''"},
+    "include folders in an options file are not known": Sabotage(
+        {"settings.include_flags.file_text": "lambda *a: ''"},
         [moves.change_options_files, moves.write_or_shadow_header],
         seed=4,
     ),

@@ -46,7 +46,6 @@ objects, ptx = env.Object(sources), env.PTX(sources)
 made = [objects, env.StaticLibrary('kernels', objects), ptx, env.CudaEmbed('gpu.c', ptx)]
 print('outputs', *(node.path for node in Flatten(made)))
 Default(made)
-Alias('compiles', [objects, ptx])
 """
 
 

@@ -18,7 +18,7 @@ from ...base.process import Finished
 from .halves import can_split, front_end_command, optimiser_command, optimiser_flags
 from .plan import FATBIN_NAME, MODULE_ID, OPTIMISER, OUTPUT, STUB, Phase
 from .ptxas import PTX_FILE_DIRECTIVE
-from .runner import Runner, Step, is_quiet_success, restore, timed, written_files
+from .runner import PhaseResult, Runner, is_quiet_success, restore, timed, written_files
 from .self_test import halves_pass_self_test
 
 _ERROR = re.compile(rb"(?i): (catastrophic |internal )?error\b|errors? detected")
@@ -26,7 +26,7 @@ _OPTIMISER_KEY = "key of the optimiser's entry"
 
 
 @dataclass(frozen=True)
-class _FrontEnd(Step):
+class _FrontEnd(PhaseResult):
     optimiser_key: str = ""
     optimiser_entry: Mapping[str, bytes] | None = None
     """If the front end was reused, and so has left no bitcode."""
@@ -40,8 +40,8 @@ class Cicc:
         self._bitcode = runner.private_path(f"{os.path.basename(phase.files[OUTPUT])}.bc")
         self._may_split = may_split and can_split(runner.plan, phase)
         self._front_end_lock, self._optimiser_lock = threading.Lock(), threading.Lock()
-        self._guess: tuple[bytes, Step] | None = None
-        self._optimised: Step | None = None
+        self._guess: tuple[bytes, PhaseResult] | None = None
+        self._optimised: PhaseResult | None = None
         self._has_begun = False
 
     def has_not_begun(self) -> bool:
@@ -61,7 +61,7 @@ class Cicc:
             if not self._has_begun and self._guess and isinstance(self._guess[1], _FrontEnd):
                 self._optimised = self._optimise(self._guess[1])
 
-    def begin(self) -> Step:
+    def begin(self) -> PhaseResult:
         with self._front_end_lock:
             self._has_begun = True
             if self._guess:
@@ -72,7 +72,7 @@ class Cicc:
                 self._optimised = None
                 return timed(lambda: self._begin(self._phase))
 
-    def finish(self, begun: Step) -> tuple[Step, Step | None]:
+    def finish(self, begun: PhaseResult) -> tuple[PhaseResult, PhaseResult | None]:
         """The steps of the front end and the optimiser, or the step of a whole cicc and None."""
         if not isinstance(begun, _FrontEnd):
             return begun, None
@@ -88,10 +88,10 @@ class Cicc:
         spent = begun.finished.seconds + optimised.finished.seconds
         return timed(lambda: self._run_whole(aside, self._runner.phase_key(phase)), spent), None
 
-    def _begin(self, phase: Phase) -> Step:
+    def _begin(self, phase: Phase) -> PhaseResult:
         runner, key = self._runner, self._runner.phase_key(phase)
 
-        def work() -> Step:
+        def work() -> PhaseResult:
             if entry := runner.store.get(key):
                 return _restore(phase, entry)
             if self._may_split and halves_pass_self_test(runner, phase):
@@ -100,7 +100,7 @@ class Cicc:
 
         return runner.exclusively(key, work)
 
-    def _front_end(self, phase: Phase, key: str) -> Step | None:
+    def _front_end(self, phase: Phase, key: str) -> PhaseResult | None:
         """None after an error, since only a whole cicc gives nvcc's exit status."""
         runner = self._runner
         # The bitcode is large and is not stored, so this entry is of use only with the optimiser's.
@@ -110,7 +110,7 @@ class Cicc:
         remove(self._bitcode)
         finished = runner.run(front_end_command(phase, self._bitcode))
         if finished.status < 0:
-            return Step(finished)
+            return PhaseResult(finished)
         bitcode = read_if_there(self._bitcode)
         if finished.status or not bitcode or _ERROR.search(finished.output):  # it may exit with 0 after one
             return None
@@ -118,27 +118,27 @@ class Cicc:
         self._save(key, phase, finished, {_OPTIMISER_KEY: optimiser_key.encode()})
         return _FrontEnd(finished, False, optimiser_key)
 
-    def _optimise(self, front_end: _FrontEnd) -> Step:
+    def _optimise(self, front_end: _FrontEnd) -> PhaseResult:
         runner, phase, key = self._runner, self._phase, front_end.optimiser_key
 
-        def work() -> Step:
+        def work() -> PhaseResult:
             if entry := front_end.optimiser_entry or runner.store.get(key):
                 return restore(phase, entry)
             finished = runner.run(optimiser_command(phase, self._bitcode))
             if finished.status == 0:  # with a message, the entry only spares the next compile this attempt
                 runner.save(key, phase, finished, {} if finished.output else written_files(phase, [OUTPUT]))
-            return Step(finished)
+            return PhaseResult(finished)
 
         return timed(lambda: runner.exclusively(key, work))
 
-    def _run_whole(self, phase: Phase, key: str) -> Step:
+    def _run_whole(self, phase: Phase, key: str) -> PhaseResult:
         finished = self._runner.run(phase.argv)
         if finished.status == 0:
             ptx = phase.read(OUTPUT)
             has_file_times = any(rest.strip() for _, rest in PTX_FILE_DIRECTIVE.findall(ptx))
             if not has_file_times:
                 self._save(key, phase, finished, {OUTPUT: ptx})
-        return Step(finished)
+        return PhaseResult(finished)
 
     def _save(self, key: str, phase: Phase, finished: Finished, parts: Mapping[str, bytes]) -> None:
         files = written_files(phase, [STUB, MODULE_ID])
@@ -150,7 +150,7 @@ class Cicc:
         self._runner.save(key, phase, finished, {**files, **parts})
 
 
-def _restore(phase: Phase, entry: dict[str, bytes]) -> Step:
+def _restore(phase: Phase, entry: dict[str, bytes]) -> PhaseResult:
     if STUB in entry:
         for option in (STUB, FATBIN_NAME):
             entry[STUB] = entry[STUB].replace(_placeholder(option), phase.quoted(option))

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from .plan import MODULE_ID, STUB, Phase
-from .runner import Runner, Step
+from .runner import PhaseResult, Runner
 
 
-def reuse_or_run_cudafe(runner: Runner, phase: Phase) -> Step:
+def reuse_or_run_cudafe(runner: Runner, phase: Phase) -> PhaseResult:
     # It does not write the stub, but its C++ includes a file of that name.
     step = runner.reuse_or_run(runner.phase_key(phase, phase.files[STUB]), phase)
     if step.finished.status == 0 and (module_id := phase.read(MODULE_ID)) != last_module_id(runner, phase):

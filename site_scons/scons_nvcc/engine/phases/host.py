@@ -20,7 +20,7 @@ from ...base.system import split_command
 from ...toolchain.wrappers import behind_exec, script_text
 from .options import GCC, without_include_folders
 from .plan import FATBINARY, HOST, INPUT, OUTPUT, Phase
-from .runner import Runner, Step, is_quiet_success, timed
+from .runner import PhaseResult, Runner, is_quiet_success, timed
 
 _EMBEDDED = "--embedded-fatbin="
 _ASSEMBLY = "assembly"
@@ -70,7 +70,7 @@ class Host:
             len(_EMBEDDED) :
         ]
         self._assembly_path = runner.private_path("host.s")
-        self._compiled: Step | None = None
+        self._compiled: PhaseResult | None = None
         self._empty_fatbin: _Fatbin | None = None
 
     def begin(self) -> int:
@@ -78,15 +78,15 @@ class Host:
         self._compiled = timed(self._compile)
         return min(self._compiled.finished.status, 0)
 
-    def finish(self) -> Step:
+    def finish(self) -> PhaseResult:
         assert self._compiled
         compiled = self._compiled
         return timed(
-            lambda: self._assemble(compiled) or Step(self._runner.run(self._phase.argv)),
+            lambda: self._assemble(compiled) or PhaseResult(self._runner.run(self._phase.argv)),
             compiled.finished.seconds,
         )
 
-    def _compile(self) -> Step:
+    def _compile(self) -> PhaseResult:
         """Leaves the assembly, with an empty fatbin."""
         runner, source, text = self._runner, self._phase.files[INPUT], self._runner.private_path("host.ii")
         without_images = [
@@ -94,20 +94,20 @@ class Host:
         ]
         for command in (without_images, [*self._compiler, "-E", source, "-o", text]):
             if (finished := runner.run(command)).status:
-                return Step(finished)
+                return PhaseResult(finished)
         self._empty_fatbin = _read_fatbin(self._fatbin_path)
         # The line markers name the private folder, which is another for each compile.
         preprocessed = Path(text).read_bytes().replace(os.fsencode(runner.private_path("")), b"")
         key = runner.key(HOST, runner.plan.plain_gcc, digest(preprocessed))
         if entry := runner.store.get(key):
             Path(self._assembly_path).write_bytes(entry[_ASSEMBLY])
-            return Step(Finished(0, b""), reused=True)
+            return PhaseResult(Finished(0, b""), reused=True)
         finished = runner.run([*self._compiler, "-S", source, "-o", self._assembly_path])
         if is_quiet_success(finished):  # A warning quotes the source's own lines, which are not in the key.
             runner.save(key, self._phase, finished, {_ASSEMBLY: Path(self._assembly_path).read_bytes()})
-        return Step(finished)
+        return PhaseResult(finished)
 
-    def _assemble(self, compiled: Step) -> Step | None:
+    def _assemble(self, compiled: PhaseResult) -> PhaseResult | None:
         """None if the host compile must run as nvcc planned it."""
         empty, real = self._empty_fatbin, _read_fatbin(self._fatbin_path)
         is_about_fatbin = os.fsencode(os.path.basename(self._fatbin_path)) in compiled.finished.output
@@ -122,7 +122,7 @@ class Host:
         output = self._phase.files[OUTPUT]
         assembled = self._runner.run([*self._compiler, "-x", "assembler", self._assembly_path, "-o", output])
         if not is_quiet_success(assembled):
-            return Step(assembled) if assembled.status < 0 else None
+            return PhaseResult(assembled) if assembled.status < 0 else None
         peak_bytes = max(compiled.finished.peak_bytes, assembled.peak_bytes)
         return replace(compiled, finished=replace(compiled.finished, peak_bytes=peak_bytes))
 

@@ -86,7 +86,7 @@ _PTXAS_SWITCHES = r"""
 _PTXAS_WITH_EQUALS = " ".join(rf"{option}=[\w,]+" for option in _PTXAS_VALUES.split())
 PTXAS = KnownOptions(_any_of(_PTXAS_VALUES), _any_of(f"{_PTXAS_SWITCHES} {_PTXAS_WITH_EQUALS}"))
 
-# These also keep paths and the fatbin's size out of gcc's assembly, as -g and the sanitizers do not.
+# -g and -fsanitize are left out, because they put paths or the fatbin's size into gcc's assembly.
 _GCC_SWITCHES = r"""
     -c -w -pipe -pthread -std=.+ -O\w* -[IDU].+ -i(system|quote|dirafter).+ -W[^,]* -pedantic(-errors)?
     -m(32|64) -m(arch|tune|cpu)=[\w.+-]+ -m(no-)?(sse|ssse|avx|fma|f16c|bmi|popcnt|omit-leaf)[\w.-]*

@@ -221,7 +221,8 @@ def _without_overridden_path(flags: tuple[str, ...]) -> tuple[str, ...]:
 def _with_dependencies(phases: Sequence[Phase]) -> tuple[Phase, ...]:
     """Fill in `after`. Declines a plan whose files do not come from the expected phases."""
     names = [phase.name for phase in phases]
-    if not names.count(HOST) == names.count(CUDAFE) == names[-1:].count(HOST) or names.count(FATBINARY) > 1:
+    host_passes = 1 if names[-1:] == [HOST] else 0  # an object has one, and an image has none
+    if names.count(HOST) != host_passes or names.count(CUDAFE) != host_passes or names.count(FATBINARY) > 1:
         raise Declined("nvcc's plan is not the compile of one CUDA source.")
     linked = list(phases)
     writers: dict[str, int] = {}

@@ -8,15 +8,15 @@ import re
 from collections.abc import Sequence
 
 from .plan import INPUT, Phase
-from .runner import Runner, Step
+from .runner import PhaseResult, Runner
 
 PTX_FILE_DIRECTIVE = re.compile(rb'\.file\s+\d+\s+"(.*)"(.*)')
 
 
-def reuse_or_run_ptxas(runner: Runner, phase: Phase) -> Step:
+def reuse_or_run_ptxas(runner: Runner, phase: Phase) -> PhaseResult:
     sources = [name for name, _ in PTX_FILE_DIRECTIVE.findall(phase.read(INPUT))]
     if any(b"\\" in name for name in sources):  # an escaped name, which cannot be looked up as it is
-        return Step(runner.run(phase.argv))
+        return PhaseResult(runner.run(phase.argv))
     before = _times_and_sizes(sources)
     key = runner.phase_key(phase, before)
     return runner.reuse_or_run(key, phase, is_storable=lambda: _times_and_sizes(sources) == before)

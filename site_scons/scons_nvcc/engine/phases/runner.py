@@ -22,7 +22,7 @@ MESSAGES = "messages"
 
 
 @dataclass(frozen=True)
-class Step:
+class PhaseResult:
     """The outcome of one phase."""
 
     finished: Finished
@@ -62,14 +62,16 @@ class Runner:
             return replace(finished, status=-signal.SIGINT)
         return finished
 
-    def reuse_or_run(self, key: str, phase: Phase, is_storable: Callable[[], bool] = lambda: True) -> Step:
-        def work() -> Step:
+    def reuse_or_run(
+        self, key: str, phase: Phase, is_storable: Callable[[], bool] = lambda: True
+    ) -> PhaseResult:
+        def work() -> PhaseResult:
             if entry := self.store.get(key):
                 return restore(phase, entry)
             finished = self.run(phase.argv)
             if finished.status == 0 and is_storable():
                 self.save(key, phase, finished, written_files(phase, phase.files))
-            return Step(finished)
+            return PhaseResult(finished)
 
         return self.exclusively(key, work)
 
@@ -80,18 +82,18 @@ class Runner:
         if has_room([self.private_path(""), *phase.writes]):
             self.store.put(key, {MESSAGES: finished.output, **parts})
 
-    def exclusively(self, key: str, work: Callable[[], Step]) -> Step:
+    def exclusively(self, key: str, work: Callable[[], PhaseResult]) -> PhaseResult:
         """Of the jobs that need one result at the same moment, one makes it and the others reuse it."""
         with self.store.locked(key) as lock_file:
             if lock_file and lock_file.read():  # Ctrl-C ended the job that this one waited for.
-                return Step(Finished(-signal.SIGINT, b""))
+                return PhaseResult(Finished(-signal.SIGINT, b""))
             step = work()
             if lock_file and step.finished.status in (-signal.SIGINT, -signal.SIGTERM):
                 lock_file.write(b"interrupted")
             return step
 
 
-def timed(work: Callable[[], Step], earlier_seconds: float = 0) -> Step:
+def timed(work: Callable[[], PhaseResult], earlier_seconds: float = 0) -> PhaseResult:
     """The step takes as long as the work, which includes its key and the store."""
     started = time.monotonic()
     step = work()
@@ -105,13 +107,13 @@ def written_files(phase: Phase, options: Iterable[str]) -> dict[str, bytes]:
     return {option: phase.read(option) for option in options if phase.files.get(option) in written}
 
 
-def restore(phase: Phase, entry: Mapping[str, bytes]) -> Step:
+def restore(phase: Phase, entry: Mapping[str, bytes]) -> PhaseResult:
     """Write the files of an entry where the phase would have."""
     for option, path in phase.files.items():
         if option in entry:
             remove(path)  # It may be a hard link into a CacheDir.
             Path(path).write_bytes(entry[option])
-    return Step(Finished(0, entry[MESSAGES]), reused=True)
+    return PhaseResult(Finished(0, entry[MESSAGES]), reused=True)
 
 
 def has_room(paths: Sequence[str]) -> bool:

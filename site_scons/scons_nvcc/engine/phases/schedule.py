@@ -38,7 +38,8 @@ def run_in_order(tasks: Mapping[Hashable, Task], threads: int, spare: Spare) -> 
                 if task.index < end and task.after <= done and task.is_wanted()
             ]
             while ready and (len(running) < threads + borrowed or spare.borrow()):
-                borrowed += len(running) >= threads + borrowed
+                if len(running) >= threads + borrowed:
+                    borrowed += 1
                 name = ready.pop(0)
                 running[pool.submit(waiting.pop(name).perform)] = name
             while borrowed and len(running) < threads + borrowed:

@@ -11,7 +11,7 @@ from .host import Host
 from .line_markers import files_named
 from .plan import CICC, CUDAFE, FATBINARY, HOST, OUTPUT, PREPROCESS, PTXAS, Phase
 from .ptxas import reuse_or_run_ptxas
-from .runner import Runner, Step, timed
+from .runner import PhaseResult, Runner, timed
 from .schedule import Task
 
 _BEGIN, _BEGIN_HOST = "begin", "begin the host compile"
@@ -20,9 +20,9 @@ _GUESS, _GO_ON = "begin with a guess", "go on with the guess"
 
 class Steps:
     def __init__(self, runner: Runner, may_split_cicc: bool) -> None:
-        self.done: dict[int, Step] = {}
+        self.done: dict[int, PhaseResult] = {}
         """By the index of the phase."""
-        self.optimised: dict[int, Step] = {}
+        self.optimised: dict[int, PhaseResult] = {}
         """The second half of each cicc that ran in two."""
         self.files_read: dict[str, list[bytes]] = {}
         """By the path of the preprocessed text."""
@@ -86,7 +86,7 @@ class Steps:
             self.done[index] = timed(lambda: self._whole_phase(phase))
         return self.done[index].finished.status
 
-    def _whole_phase(self, phase: Phase) -> Step:
+    def _whole_phase(self, phase: Phase) -> PhaseResult:
         if phase.name == CUDAFE:
             return reuse_or_run_cudafe(self._runner, phase)
         if phase.name == PTXAS:
@@ -94,4 +94,4 @@ class Steps:
         finished = self._runner.run(phase.argv)
         if phase.name == PREPROCESS and finished.status == 0:
             self.files_read[phase.files[OUTPUT]] = files_named(phase.read(OUTPUT))
-        return Step(finished)
+        return PhaseResult(finished)

@@ -123,8 +123,10 @@ class Gcc(HostCompiler):
             # -rpath-link only serves the linker, when a shared library needs the driver.
             flags += [f"-L{stubs}", "-Xlinker", "-rpath-link", "-Xlinker", stubs]
         flags += [path or f"-l{name}" for name, path in libraries.files.items()]
-        flags += ["-lrt", "-lpthread", "-ldl"] * libraries.static_runtime
-        flags += ["-lc++" if "-stdlib=libc++" in self.flags else "-lstdc++"] * libraries.cxx_runtime
+        if libraries.static_runtime:
+            flags += ["-lrt", "-lpthread", "-ldl"]
+        if libraries.cxx_runtime:
+            flags.append("-lc++" if "-stdlib=libc++" in self.flags else "-lstdc++")
         for folder in libraries.run_path:
             flags += ["-Xlinker", "-rpath", "-Xlinker", folder]
         return flags

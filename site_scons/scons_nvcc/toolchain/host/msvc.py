@@ -50,7 +50,7 @@ class Msvc(HostCompiler):
         # Otherwise nvcc runs vcvars64.bat for each compile, which may choose other headers than a .cpp gets.
         on_path = shutil.which("cl", path=environ.get("PATH", ""))
         is_set_up = environ.get("INCLUDE") and on_path and os.path.samefile(on_path, path)
-        return [f"-ccbin={path}", *["--use-local-env"] * bool(is_set_up)]
+        return [f"-ccbin={path}", "--use-local-env"] if is_set_up else [f"-ccbin={path}"]
 
     def forwarded(self, flag: str) -> str:
         """nvcc.exe copies it into a response file. It splits at commas, and refuses \\ before a quote."""

@@ -1,0 +1,3 @@
+"""The version of scons-nvcc. pyproject.toml reads it from here."""
+
+VERSION = "0.3.0"

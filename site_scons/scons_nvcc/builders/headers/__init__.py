@@ -1,1 +1,0 @@
-"""The headers of a compile: scanned before it, and audited against nvcc's dependency file after it."""

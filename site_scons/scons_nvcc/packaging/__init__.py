@@ -1,1 +1,0 @@
-"""From kernels to something that others install: Python extensions, torch operators and crates."""

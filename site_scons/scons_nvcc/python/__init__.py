@@ -1,0 +1,1 @@
+"""Python extension modules, and operators for torch."""

@@ -1,0 +1,198 @@
+"""`CudaExtension`: a Python extension module, or an operator for torch."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import re
+import shutil
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, cast
+
+from SCons.Script import GetBuildFailures, GetOption
+from SCons.Subst import Literal
+from SCons.Tool.cc import CSuffixes
+from SCons.Tool.cxx import CXXSuffixes
+
+from ..base.errors import CudaError, MissingToolkit
+from ..base.files import read_if_there
+from ..base.values import switch
+from ..builders import FunctionStep
+from ..scons.arguments import as_list, is_file_node, nodes_of, path_text, text_of
+from ..scons.protocols import Environment, Folder, Node
+from ..scons.session import once, session
+from ..scons.variables import HEADERS_OF_LIBRARIES, SITES
+from ..settings.dependencies import local_headers
+from ..settings.environment import search_path, toolkit_of, user_flags
+from .interpreter import Python, other_python, this_python
+from .scons_host_sources import fetch_trees, tree_flags
+from .torch import NVCC_FLAGS, Torch, torch_of
+
+_OLD_YEARS = {"98": 3, "0x": 11, "1y": 14, "1z": 17, "2a": 20, "2b": 23, "2c": 26}
+
+
+def cuda_extension(
+    env: Environment,
+    target: object,
+    sources: object,
+    torch: object = False,
+    abi3: object = None,
+    python: object = None,
+    **overrides: object,
+) -> object:
+    env = env.Override(overrides)
+    (folder, name), given, mode = _place(env, target), nodes_of(env, sources), _torch_mode(torch)
+    if not given:
+        raise CudaError(f"CudaExtension('{name}') has no sources. Give it .cu, C or C++ files.")
+    interpreter, abi3 = _python(env, python), abi3 or None
+    defines = [] if abi3 is None else [f"Py_LIMITED_API={interpreter.limited_api(abi3)}"]
+    suffix = interpreter.suffix if abi3 is None else f".abi3{os.path.splitext(interpreter.suffix)[1]}"
+    module, found, problem = folder.File(name + suffix), None, ""
+    try:
+        trees = [local_headers("python", interpreter.header_folders())]
+        if mode:
+            found = torch_of(interpreter, stable=mode == "stable")
+            env = _with_torch(env, found, limited_api=abi3 is not None)
+            trees.append(local_headers("torch", found.include_dirs))
+            defines += found.defines(name)
+    except CudaError as error:
+        trees, problem = [], str(error)
+    # Apart from the trees, so that all modules share the work of signing those.
+    trees.append(local_headers("extension", [], defines))
+    env = env.Override({"CUDA_DEPS": [*as_list(env.get("CUDA_DEPS")), *trees], SITES: interpreter.path})
+    work = folder.Dir(f"{os.path.splitext(module.name)[0]}.objects")
+    objects = [each for source in given for each in _objects(env, work, source)]
+    session().extensions.add(module)
+    session().expects_cuda_links = True
+    affixes = {"LDMODULEPREFIX": "", "LDMODULESUFFIX": suffix, "LDMODULEVERSION": ""}
+    built = cast(Any, env).LoadableModule(module, objects, **affixes)
+    compiled = [node for node in objects if node not in given]
+    if GetOption("clean"):
+        env.Clean(module, [work])
+    if problem:
+        _fail_when_built(env, module, compiled, problem)
+    elif found:
+        env.Depends(module, env.Value(f"torch {found.version} for CUDA {found.cuda}"))
+        if not found.cuda:
+            _explain_cpu_build(env, found, module, compiled)
+    return built
+
+
+def _place(env: Environment, target: object) -> tuple[Folder, str]:
+    """Makes no node of it: a package of the same name may be beside it."""
+    (first, *others) = as_list(target) or [""]
+    text = first.get_abspath() if is_file_node(first) else path_text(first) or env.subst(str(first))
+    folder, name = os.path.split(re.sub("^#/?", "#/", text))
+    if others or not (name.isidentifier() and name.isascii()):
+        raise CudaError(
+            f"CudaExtension: the target '{text}' must be one module's path, with slashes and without a "
+            "suffix, such as 'pkg/fast'."
+        )
+    return env.fs.Dir(folder or "."), name
+
+
+def _torch_mode(value: object) -> str:
+    if value == "stable":
+        return "stable"
+    try:
+        return "whole" if switch("torch=", value, False) else ""
+    except CudaError:
+        raise CudaError(f"CudaExtension: torch= takes True, False or 'stable', not {value!r}.") from None
+
+
+def _python(env: Environment, python: object) -> Python:
+    text = os.path.expanduser(text_of(env, python))
+    if not text:
+        return this_python()
+    if text.startswith("#"):
+        text = os.path.join(env.fs.Top.get_abspath(), text[1:].lstrip("/"))
+    elif os.path.dirname(text):  # its links are kept, since one may be what makes it a virtual environment
+        text = os.path.join(env.fs.getcwd().srcnode().get_abspath(), text)
+    if not (path := shutil.which(text, path=search_path(env))):
+        raise CudaError(
+            f"CudaExtension: there is no program {text}. Give python= the path of an interpreter."
+        )
+    return _other_python(path)
+
+
+@once
+def _other_python(path: str) -> Python:
+    return other_python(path, os.environ)
+
+
+def _with_torch(env: Environment, torch: Torch, limited_api: bool) -> Environment:
+    with suppress(MissingToolkit):  # the compiles report that
+        torch.check_toolkit(toolkit_of(env))
+    for_nvcc = _year(user_flags(env, "shared").values.get("-std", ""))
+    if 0 < for_nvcc < torch.standard:
+        raise CudaError(
+            f"NVCCFLAGS has -std=c++{for_nvcc}, and torch {torch.version} needs C++{torch.standard}. "
+            "Remove that flag."
+        )
+    own = re.findall(r"-std=(\S+)", env.subst("$SHCXXFLAGS $SHCCFLAGS"))[-1:]
+    is_enough = own and _year(own[0]) >= torch.standard
+    dialect = "gnu" if own and own[0].startswith("gnu") else "c"
+    return env.Override(
+        {
+            # The last of the flags that all compiles get, and C files do not.
+            "_CUDA_CXX_STANDARD": [] if is_enough else [f"-std={dialect}++{torch.standard}"],
+            "SHNVCCHOSTFLAGS": [env.get("SHNVCCHOSTFLAGS", []), [] if for_nvcc else "$_CUDA_CXX_STANDARD"],
+            "SHNVCCFLAGS": [*NVCC_FLAGS, env.get("SHNVCCFLAGS", [])],
+            HEADERS_OF_LIBRARIES: torch.library_headers,
+            "LIBS": [*as_list(env.get("LIBS")), *torch.libraries(limited_api)],
+            # Not in LIBPATH, where SCons would hash a gigabyte of libraries in every build.
+            "LDMODULEFLAGS": [env.get("LDMODULEFLAGS", []), "$(", Literal(f"-L{torch.library_dir}"), "$)"],
+        }
+    )
+
+
+def _year(standard: str) -> int:
+    text = standard.rpartition("+")[2]
+    return _OLD_YEARS.get(text) or (int(text) if text.isdigit() else 0)
+
+
+def _objects(env: Environment, work: Folder, source: Node) -> list[Node]:
+    """Each module has its own: a source may also go into another one, or be built for another Python."""
+    if source.suffix not in (".cu", *CSuffixes, *CXXSuffixes):
+        return [source]
+    path = os.path.relpath(source.srcnode().get_abspath(), env.fs.Top.get_abspath())
+    parts = ["__" if part == os.pardir else part for part in path.split(os.sep)]
+    target = work.File(os.path.join(".", *parts) + env.subst("$SHOBJSUFFIX"))
+    if source.suffix == ".cu":
+        return list(cast(Any, env).SharedObject(target, source))
+    standard = "$_CUDA_CXX_STANDARD" if source.suffix not in CSuffixes else []
+    flags = [env.get("SHCCFLAGS", []), standard, "$_CUDA_TREE_FLAGS"]
+    built = cast(Any, env).SharedObject(target, source, SHCCFLAGS=flags, _CUDA_TREE_FLAGS=tree_flags)
+    cast(Any, env).AddPreAction(built, FunctionStep("fetch the headers", target, lambda: fetch_trees(target)))
+    return list(built)
+
+
+def _fail_when_built(env: Environment, module: Node, objects: Sequence[Node], message: str) -> None:
+    """So that `-c`, `-h` and other targets still work."""
+
+    def refuse() -> None:
+        raise CudaError(message)
+
+    alias = env.Alias(
+        f"{module.get_internal_path()} (cannot be built)", [], FunctionStep("refuse", module, refuse)
+    )
+    env.Depends([module, *objects], env.AlwaysBuild(alias))
+
+
+def _explain_cpu_build(env: Environment, torch: Torch, module: Node, objects: Sequence[Node]) -> None:
+    def check_link() -> None:
+        if missing := torch.missing_cuda_functions(read_if_there(module.get_abspath()) or b""):
+            raise CudaError(
+                f"It calls {missing[0]}, which torch {torch.version} lacks. {torch.how_to_get_cuda()}"
+            )
+
+    def after_failures() -> None:
+        if any(failure.node in objects for failure in GetBuildFailures()):
+            session().notice(
+                f"torch {torch.version} is a CPU build, so code that uses its CUDA parts, such as "
+                f"ATen/cuda or c10/cuda, does not compile. {torch.how_to_get_cuda()}"
+            )
+
+    cast(Any, env).AddPostAction(module, FunctionStep("check the calls into torch", module, check_link))
+    atexit.register(after_failures)

@@ -1,0 +1,52 @@
+"""Giving an extension's C and C++ sources the header trees that CUDA sources get."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from SCons.Subst import Literal
+
+from ..base.errors import CudaError, MissingToolkit
+from ..scons.compat import first_node
+from ..scons.protocols import Environment, Node
+from ..settings.dependencies import Dependency, dependencies_of, include_dirs_of
+from ..settings.environment import toolkit_of
+from ..settings.include_flags import cpppath_flags
+from ..settings.libraries import library_headers, library_names
+
+
+def tree_flags(target: Sequence[Node], source: object, env: Environment, for_signature: bool) -> list[object]:
+    """A construction variable. The trees' contents are signed, and their paths are not."""
+    node = first_node(target)
+    try:
+        trees, folders, toolkit_signature = _trees(node) if node else ((), [], "")
+        words = [toolkit_signature, *(each.signature() for each in trees)]
+    except CudaError as error:
+        return [Literal(ascii(error))] if for_signature else []  # `fetch_trees` reports it
+    if not for_signature:
+        defines = [f"-D{name}" for each in trees for name in each.defines]
+        words = [*defines, *(f"-isystem{folder}" for folder in folders)]
+    return [Literal(word) for word in words if word]
+
+
+def fetch_trees(target: Node) -> None:
+    """It runs before the compiler, and raises the errors that `tree_flags` could only sign."""
+    for dependency in _trees(target)[0]:
+        dependency.signature()
+        dependency.tree.fetch()
+
+
+def _trees(target: Node) -> tuple[Sequence[Dependency], list[str], str]:
+    """With their include path, and the signature of the toolkit's headers."""
+    env, dependencies = target.env, dependencies_of(target.env)
+    before = include_dirs_of(dependencies)
+    try:
+        toolkit = toolkit_of(env)
+    except MissingToolkit as error:
+        if error.was_named or library_names(env):
+            raise
+        return dependencies, before, ""  # a module without CUDA needs none
+    own = [flag.removeprefix("-I") for flag in cpppath_flags(target, target.sources[0])]
+    libraries = library_headers(target, toolkit, [*own, *before])
+    folders = toolkit.include_path(before, include_dirs_of(libraries))
+    return (*dependencies, *libraries), folders, toolkit.headers.signature()

@@ -1,0 +1,123 @@
+"""The state of one run of SCons: what scripts have declared, what was printed, and remembered answers."""
+
+from __future__ import annotations
+
+import functools
+import os
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar, cast
+
+from ..base.errors import CudaError
+from . import compat
+
+if TYPE_CHECKING:
+    from .protocols import Environment, Folder, Node
+
+Function = TypeVar("Function", bound=Callable[..., object])
+
+
+class Skipped(NamedTuple):
+    """A source that `supports=` left without an architecture."""
+
+    source: Node
+    supports: str
+    kind: str
+    env: Environment
+    script_folder: Folder
+
+
+class Session:
+    def __init__(self) -> None:
+        self.outputs: list[Node] = []
+        """Objects and images, in the order of their declaration."""
+        self.skipped: list[Skipped] = []
+        self.skipped_before_last_link = 0
+        self.sources_taken: dict[int, tuple[Environment, list[Node]]] = {}
+        """By `identity_of` the environment whose builders have taken them. Holding it keeps that valid."""
+        self.searched_folders: set[Folder] = set()
+        """Those in which CudaSources has looked."""
+        self.device_links: dict[Node, Node] = {}
+        """For each, the program or shared library that it is for, or else itself."""
+        self.extensions: set[Node] = set()
+        self.expects_cuda_links = False
+        """Every link is examined, although the build may compile no CUDA."""
+        self.last_env_without_cuda: Environment | None = None
+        self.exports_to_ninja = False
+        self.rebuild_next_time: set[Node] = set()
+        self.listeners: list[Callable[[Node, bool], None]] = []
+        """Called from a worker thread with an output, and whether its compile starts or ends."""
+        self.around_printing: Callable[[], AbstractContextManager[object]] = nullcontext
+        """Lets the status line make room."""
+        self.answers: dict[tuple[object, tuple[object, ...]], object] = {}
+        """By the function and its arguments: see `once`."""
+        self._printed_notices: set[str] = set()
+        self._printing = threading.Lock()
+
+    @functools.cached_property
+    def cache_root(self) -> str:
+        from ..base.cache import cache_root  # a build without CUDA never imports it
+
+        return cache_root(os.environ)
+
+    def notice(self, text: str) -> None:
+        """Print a line once in this run."""
+        if text not in self._printed_notices:
+            self._printed_notices.add(text)
+            self.print(f"scons-nvcc: {text}\n")
+
+    def print(self, text: str) -> None:
+        """In one piece, so that the messages of parallel jobs do not mix."""
+        encoding = getattr(sys.stderr, "encoding", None) or "utf-8"
+        with self._printing, self.around_printing():
+            sys.stderr.write(text.encode(encoding, "backslashreplace").decode(encoding))
+            sys.stderr.flush()
+
+
+def session() -> Session:
+    """It is kept on the top folder's node, so all environments share it."""
+    attributes = compat.top_folder().attributes
+    if not hasattr(attributes, "cuda_session"):
+        attributes.cuda_session = Session()
+    return cast(Session, attributes.cuda_session)
+
+
+def once(function: Function) -> Function:
+    """Like functools.cache, for one run of SCons. A CudaError is remembered too."""
+
+    @functools.wraps(function)
+    def remembered(*arguments: Any) -> object:
+        answers, key = session().answers, (function, arguments)
+        if key not in answers:
+            try:
+                answers.setdefault(key, function(*arguments))
+            except CudaError as error:
+                answers[key] = error
+        if isinstance(answer := answers[key], CudaError):
+            raise answer.with_traceback(None)
+        return answer
+
+    return cast(Function, remembered)
+
+
+def once_final(function: Function) -> Function:
+    """For answers that depend on settings or files. They are remembered only once those cannot change."""
+    remembered = once(function)
+
+    @functools.wraps(function)
+    def choose(*arguments: Any) -> object:
+        return remembered(*arguments) if inputs_are_final() else function(*arguments)
+
+    return cast(Function, choose)
+
+
+def inputs_are_final() -> bool:
+    """False while build scripts are read, and under --interactive, where files are edited between builds."""
+    return not compat.is_reading() and not compat.is_interactive()
+
+
+def identity_of(env: Environment) -> int:
+    """The same for an environment and a builder call's overrides of it, and another for a Clone."""
+    return id(env["BUILDERS"])
