@@ -1,6 +1,7 @@
 """Builds that run beside the test."""
 
 import shutil
+import signal
 import subprocess
 import time
 
@@ -11,7 +12,13 @@ def start(project, *arguments):
     command = [*scons_command(), "-Q", *arguments]
     output = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     return subprocess.Popen(
-        command, cwd=project.folder, env=project.environ, start_new_session=True, **output
+        command,
+        cwd=project.folder,
+        env=project.environ,
+        start_new_session=True,
+        # A shell's background job ignores Ctrl-C, and its children would inherit that.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        **output,
     )
 
 

@@ -22,6 +22,7 @@ from ..engine.record import SUFFIX, Record, read_record
 from ..scons import compat, patches
 from ..scons.arguments import is_file_node
 from ..scons.build_lock import build_lock
+from ..scons.folders import is_configure_check
 from ..scons.project import NodeProject
 from ..scons.protocols import Environment, Node
 from ..scons.requested import files_to_build
@@ -171,6 +172,8 @@ def _is_stale(target: Node) -> bool:
         return True
     if not guarded_outputs()[target].make_job:
         return False
+    if is_configure_check(target.name) and not target.exists():
+        return False  # a check that failed has no record, and Configure remembers its answer
     output = output_to_check(target) if target.exists() else None  # otherwise it is in a Repository
     return not is_done(target, last_record(target), output)
 

@@ -20,7 +20,7 @@ class NodeProject:
 
     def is_generated(self, path: str) -> bool:
         node = compat.known_node(os.path.normpath(path))
-        return bool(node and compat.is_derived(node))
+        return bool(node and compat.is_derived(node) and not is_dir_node(node))  # SCons makes every folder
 
     def is_in_the_build(self, path: str) -> bool:
         node = compat.known_node(path)

@@ -9,6 +9,7 @@ from support.histories.state import DIRECTIVES, HEADERS, NAMES, SETTINGS, SOURCE
 
 MOVES = []
 COMPILER = r"^subprocess(?!.*dryrun).*\.cu"
+ARCHIVER = r"^subprocess.*\bar rc"
 
 
 def move(function):
@@ -209,13 +210,15 @@ def build_twice_at_once(history, chance):
         states.append(history.state.copy())
         builds.append(history.start(stepped=True))
     history.state = chance.choice([states[0], *states])
-    if chance.random() < 0.5:  # the second overtakes the first, unless that holds a lock
+    if chance.random() < 0.7:  # the second overtakes the first, unless that holds a lock
         builds[0].advance_to(COMPILER)
-        builds[0].advance_to(chance.choice([COMPILER, "^ended", "^os.rename", "^os.rename", "^shutil"]))
+        builds[0].advance_to(chance.choice([COMPILER, "^ended", "^os.rename", "^shutil", ARCHIVER, ARCHIVER]))
         builds[1].advance(200)
     while not all(build.has_ended for build in builds):
         chance.choice(builds).advance(chance.choice([1, 2, 5, 20]))
-    history.expect(not any("/scons_nvcc/" in build.output for build in builds), "a traceback")
+    # Without the lock, SCons itself may fail below the patch of its last write.
+    ours = [build for build in builds if re.search(r"/scons_nvcc/(?!scons/patches)", build.output)]
+    history.expect(not ours, "a traceback")
 
 
 # Those that start a build cost most, and come half as often.
