@@ -121,7 +121,7 @@ def test_one_sconscript_in_two_variants_repeats_its_rule(three):
         ("env.CudaRule('a.cu', flags='-arch=sm_90'); env.PTX('a.cu')", "Use its archs="),
         (
             "env.PTX('a.cu', CUDA_ARCHS='sm_91')",
-            "CUDA 13.0.1 does not know sm_91 (from CUDA_ARCHS). Did you mean",
+            "CUDA 13.0.1 does not know sm_91 (from CUDA_ARCHS). It knows",
         ),
         ("env.PTX('a.cu', NVCCFLAGS='-arch=sm_90')", "Architectures are given twice"),
         ("env.Object('a.cu', CUDA_ARCHS='100 100f')", "cannot put sm_100 and sm_100f into one file"),
@@ -146,9 +146,26 @@ def test_a_plain_pattern_that_matches_nothing_is_noticed(three):
     assert output.count("matches no CUDA source") == 1 and "CudaRule('typo.cu')" in output
 
 
-def test_architectures_set_after_the_call_are_noticed(three):
-    three.sconstruct("env.Object('a.cu'); env['CUDA_ARCHS'] = '90'")
-    assert "The architectures became '90' after a builder call" in three.scons().output
+@pytest.mark.parametrize(
+    "late", ["env['CUDA_ARCHS'] = '90'", "env['CUDA_ARCH_SPECIFIC'] = True", "env.Append(CUDA_ARCHS=' 86')"]
+)
+def test_architectures_set_after_the_call_are_refused(three, late):
+    three.sconstruct(f"env.Object('a.cu'); {late}", CUDA_ARCHS="80 90")
+    assert "after the builder call for a.cu, which was made with sm_80, sm_90." in three.fails()
+
+
+def test_a_later_setting_that_changes_no_file_is_harmless(three):
+    three.sconstruct("env.Object('a.cu'); env['CUDA_ARCHS'] = '8.0'")
+    three.scons()
+    three.sconstruct("env.CudaRule('a.cu', archs='86'); env.Object('a.cu'); env['CUDA_ARCHS'] = '90'")
+    assert "sm_86" in three.scons().output
+
+
+@pytest.mark.parametrize("archs", [(8, 6), [(8, 6)], ("8.6",), (86, 86)], ids=str)
+def test_a_pair_of_numbers_is_one_architecture(three, archs):
+    three.write("b.cu", "")
+    three.sconstruct(f"env.CudaRule('b.cu', archs={archs}); env.PTX(['a.cu', 'b.cu'])", CUDA_ARCHS=archs)
+    assert three.scons().compiled == ["a.sm_86.ptx", "b.sm_86.ptx"]
 
 
 def test_where_the_request_comes_from(three):
@@ -158,7 +175,9 @@ def test_where_the_request_comes_from(three):
     assert run.compiled == ["a.sm_86.ptx", "a.sm_90.ptx"] and "from this machine's GPUs" in run.output
     run = three.scons(PATH=two_gpus, CUDA_COMPUTE_CAP="90")
     assert run.compiled == ["a.sm_90a.ptx"] and "from the variable CUDA_COMPUTE_CAP" in run.output
-    run = three.scons("arch=89", PATH=two_gpus, CUDA_COMPUTE_CAP="90")
+    run = three.scons(PATH=two_gpus, CUDA_COMPUTE_CAP="90", CUDA_ARCHS="80")
+    assert run.compiled == ["a.sm_80.ptx"] and "from the variable CUDA_ARCHS" in run.output
+    run = three.scons("arch=89", PATH=two_gpus, CUDA_COMPUTE_CAP="90", CUDA_ARCHS="80")
     assert run.compiled == ["a.sm_89.ptx"] and "scons-nvcc:" not in run.output
     run = three.scons(PATH=with_gpus(three, "echo 'Failed to initialize NVML: 5.3'"))
     assert run.compiled == ["a.sm_75.ptx"] and "from CUDA_FALLBACK_ARCHS" in run.output
@@ -179,6 +198,7 @@ def test_architecture_flags_become_the_request(three):
 
 
 def test_clean_removes_the_object_of_a_skipped_source(three):
+    three.write("b.cu", "")
     three.sconstruct("env.CudaRule('a.cu', supports='90a'); env.StaticLibrary('k', ['a.cu', 'b.cu'])")
     assert three.scons("arch=90").compiled == ["a.cu.o", "b.cu.o"]
     three.scons("-c", "arch=80")

@@ -137,3 +137,14 @@ def test_the_driver_is_found_among_other_output(noise, branch):
     assert parse_driver(noise) is None
     text = f"{noise}\n{branch}.65.06, NVIDIA H100, 80GB\r\n{noise}"
     assert parse_driver(text) == Driver(f"{branch}.65.06", branch, ("NVIDIA H100, 80GB",))
+
+
+@pytest.mark.slow
+def test_both_host_compilers_are_shown_if_the_shell_has_another(project):
+    other = script(project, "bin/g++", f'exec {shutil.which("g++")} "$@"')
+    seen = json.loads(doctor(project, "--json", PATH=f"{project / 'bin'}:{os.environ['PATH']}").output)
+    assert seen["ok"] and seen["host_compiler"]["path"] == other
+    project.write("k.cu", "")
+    project.sconstruct("env.Object('k.cu')")
+    command = project.scons("-n", PATH=f"{project / 'bin'}:{os.environ['PATH']}").output
+    assert f"-ccbin={seen['default_host_compiler']['path']} " in command

@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from scons_nvcc.compdb.clang import cuda_flags, source_flags
-from scons_nvcc.cuda.request import parse_arch
+from scons_nvcc.cuda.spellings import parse_arch
+from scons_nvcc.toolchain.options import options
 from support import docs
 from support.project import need
 
@@ -66,9 +67,18 @@ def test_it_obeys_the_stock_tools_settings_and_lives_beside_it(graph):
     ]
 
 
+def test_the_flags_of_an_options_file_are_listed(graph):
+    graph.write("k.cu", "")
+    graph.write("flags.txt", "-I inc -DFROM_FILE=1 -optf more.txt")
+    graph.write("more.txt", "--undefine-macro GONE -Xcompiler=-DHOST")
+    graph.sconstruct("env.Object('k.cu', NVCCFLAGS='-optf flags.txt'); env.CudaCompilationDatabase()")
+    graph.scons("compile_commands.json")
+    assert " -Iinc -DFROM_FILE=1 -UGONE -DHOST " in (graph / "compile_commands.json").read_text()
+
+
 def test_nvccs_lists_become_single_flags():
     nvcc = ["-I", "a,b", "--std", "c++20", "-Xcompiler=-Wall,-DH", "--pre-include=p.h", "-UX", "-lineinfo"]
-    assert source_flags(["-isystem", "s", "-march=native"], nvcc) == [
+    assert source_flags(["-isystem", "s", "-march=native"], options(nvcc)) == [
         *("-isystem", "s", "-Ia", "-Ib", "-std=c++20", "-DH", "-includep.h", "-UX")
     ]
 

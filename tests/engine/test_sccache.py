@@ -2,19 +2,13 @@
 
 import json
 import shutil
-import socket
 import subprocess
 
 import pytest
 
 from support.docs import example
+from support.ports import free_port
 from support.project import Project, kernel, need
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 @pytest.fixture

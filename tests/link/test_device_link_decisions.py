@@ -16,7 +16,7 @@ from scons_nvcc.cuda.formats.host_objects import (
     may_hold_modules,
     with_private_registration,
 )
-from scons_nvcc.cuda.request import parse_arch
+from scons_nvcc.cuda.spellings import parse_arch
 from scons_nvcc.link.images import Part, choose_images, link_flags, without_expected_warnings
 from scons_nvcc.link.nvlink import unlinked_objects
 from scons_nvcc.toolchain.host.gcc import Gcc

@@ -112,6 +112,13 @@ env.Program('user', 'user.c', LIBS=['d'], LIBPATH=['.'])
     return project.scons()
 
 
+def test_cuda_libs_is_all_that_a_host_program_needs(project):
+    project.write("probe.cpp", PROBE)
+    project.sconstruct(docs.example("linking.md", "host"))
+    project.scons()
+    assert "libcuda.so.1" in dynamic(project, "probe", "NEEDED")
+
+
 @pytest.mark.core
 def test_the_driver_links_without_a_driver(project):
     build_probe(project)

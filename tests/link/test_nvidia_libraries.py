@@ -154,3 +154,30 @@ def test_each_library_comes_before_those_that_it_needs():
     assert len(order) == len(set(order)) and all(map(family_of, order))
     for index, name in enumerate(order):
         assert set(with_companions([name])) <= set(order[index:])
+
+
+# From the file lists of NVIDIA's wheels. A path in `cuda/` is in a toolkit from NVIDIA's installer.
+@pytest.mark.parametrize(
+    ("name", "major", "library", "header"),
+    [
+        ("nvvm", 13, "cuda/nvvm/lib64/libnvvm.so", "cuda/nvvm/include/nvvm.h"),
+        ("cupti", 12, "cuda/extras/CUPTI/lib64/libcupti.so", "cuda/extras/CUPTI/include/cupti.h"),
+        ("nvvm", 12, "nvidia/cuda_nvcc/nvvm/lib64/libnvvm.so", "nvidia/cuda_nvcc/nvvm/include/nvvm.h"),
+        ("cusparseLt", 12, "cusparselt/lib/libcusparseLt.so.0", "cusparselt/include/cusparseLt.h"),
+        ("cusparseLt", 13, "nvidia/cu13/lib/libcusparseLt.so.0", "nvidia/cu13/include/cusparseLt.h"),
+        ("nvjpeg2k", 13, "nvidia/nvjpeg2k/lib/libnvjpeg2k.so.0", "nvidia/nvjpeg2k/include/nvjpeg2k.h"),
+        ("cufftMp", 13, "nvidia/cufftmp/cu13/lib/libcufftMp.so.12", "nvidia/cufftmp/include/cufftMp.h"),
+        ("cutensornet", 12, "cuquantum/lib/libcutensornet.so.2", "cuquantum/include/cutensornet.h"),
+    ],
+)
+def test_libraries_in_folders_of_their_own(graph, tmp_path, name, major, library, header):
+    site = tmp_path / "site"
+    graph.environ["NVCC"] = str(make_toolkit(site / "cuda", f"{major}.1.0") / "bin/nvcc")
+    graph.environ["PYTHONPATH"] += f":{site}"
+    built = add_library(graph, tmp_path, os.path.basename(library), "int answer(void) { return 7; }")
+    graph.write(site / library, built.read_bytes())
+    graph.write(site / header, "int answer(void);")
+    graph.write("main.c", f"#include <{os.path.basename(header)}>\nint main(void) {{ return answer(); }}")
+    graph.sconstruct(f"env.Program('app', 'main.c', CUDA_LIBS={name!r})", CUDA_RUNTIME="none")
+    graph.scons()
+    assert graph.run("./app").status == 7

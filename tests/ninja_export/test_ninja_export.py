@@ -182,10 +182,11 @@ env.CudaCompilationDatabase()
     assert "main.cu" in (project / "compile_commands.json").read_text()
 
 
-def test_only_the_variables_that_the_tool_reads_are_stored(graph):
+@pytest.mark.parametrize("script", ["", "env['ENV'] = dict(os.environ)\n"])
+def test_only_the_variables_that_the_tool_reads_are_stored(graph, script):
     graph.write("k.cu", kernel())
     graph.program("launcher", 'echo "$SCCACHE_REDIS" > seen; exec "$@"')
-    graph.sconstruct(NINJA + "env.CudaEmbed('k.h', env.PTX('k.cu'))", NVCC_LAUNCHER="./launcher")
+    graph.sconstruct(script + NINJA + "env.CudaEmbed('k.h', env.PTX('k.cu'))", NVCC_LAUNCHER="./launcher")
     ninja = Ninja(graph)
     secrets = {"DATABASE_URL": "postgres://me:hunter2@db", "SCCACHE_REDIS": "redis://me:hunter2@cache"}
     graph.scons("--disable-execute-ninja", **secrets)

@@ -55,6 +55,7 @@ def test_without_the_feature_it_builds_a_stub(project, cargo):
 @pytest.mark.slow
 def test_cargo_rebuilds_when_it_must_and_only_then(project, cargo):
     cuda = ("--features", "cuda")
+    project.environ["CXX"] = shutil.which("g++")
     # Outside the watched folder, so that only the manifest can tell cargo of it.
     header = project.write("shared.h", "")
     project.write(
@@ -74,7 +75,7 @@ def test_cargo_rebuilds_when_it_must_and_only_then(project, cargo):
     assert files_of(project) == before
     runs = len(cargo.scons_runs())
     assert embedded_size(cargo(*cuda)) == embedded_size(output)
-    cargo(*cuda, PATH=f"{os.environ['PATH']}:/more")  # NVCC names the compiler
+    cargo(*cuda, PATH=f"{os.environ['PATH']}:/more")  # NVCC and CXX name the compilers
     assert len(cargo.scons_runs()) == runs
 
     header.write_text("#define fmaf(a, x, y) __sinf(a * x + y)\n")

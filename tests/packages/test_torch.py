@@ -148,6 +148,20 @@ def test_a_cuda_build_gives_its_flags_and_libraries(graph, made_up):
     assert "torch 2.6.0 needs C++17" in graph.fails("NVCCFLAGS=-std=c++14")
 
 
+def test_the_projects_own_flags_win_over_those_for_torch(project, made_up, graph):
+    major = project.run(project.environ["NVCC"], "--version").output.partition("release ")[2][:2]
+    made_up(f"{major}.0")
+    project.environ["PYTHONPATH"] = graph.environ["PYTHONPATH"]
+    project.write("k.cu", "#include <cuda_fp16.h>\n__global__ void k(__half* x) { x[0] = x[1] + x[2]; }")
+    project.write("op.cpp", "static_assert(_GLIBCXX_USE_CXX11_ABI == 1);")
+    project.sconstruct("env.CudaExtension('op', ['k.cu', 'op.cpp'], torch=True, **ARGUMENTS)")
+    objects = [word for word in project.scons("-n").output.split() if word.endswith(".os")][:2]
+    output = project.fails(objects[0])
+    assert "CCFLAGS=['-U__CUDA_NO_HALF_OPERATORS__']" in output and "Install" not in output
+    flags = "-U__CUDA_NO_HALF_OPERATORS__ -U_GLIBCXX_USE_CXX11_ABI -D_GLIBCXX_USE_CXX11_ABI=1"
+    project.scons(f"CCFLAGS={flags}", *objects)
+
+
 def test_a_torch_that_does_not_fit(graph, made_up, tmp_path):
     made_up("12.8")
     graph.sconstruct("env.CudaExtension('op', 'k.cu', **{'torch': True, **ARGUMENTS})")

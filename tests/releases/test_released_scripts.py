@@ -61,6 +61,7 @@ SCRIPTS = {
     "sources": Script("build/tables.sm_80.ptx", standin=True, before="pinned"),
     "embed": Script("gpu.h app", main="main"),
     "disk": Script("kernels/scale.sm_80.ptx app", main="main"),
+    "init": Script("out/kernels.rs", standin=True),
     "fallback": Script("gpu.py", standin=True),
     "follows": Script("libkernels.a app"),
     "driver": Script("probe"),
@@ -90,8 +91,8 @@ def documented_blocks(checkout):
     """The name, language and text of each marked block in the README and the manual."""
     pages = [checkout / "README.md", *sorted((checkout / "docs").glob("*.md"))]
     text = "".join(page.read_text(encoding="utf-8") for page in pages)
-    blocks = re.findall(r"<!-- example: (.+?) -->\s*```(\w*)\n((?s:.*?))^```", text, re.MULTILINE)
-    assert 0 < len(blocks) == text.count("<!-- example:")
+    blocks = re.findall(r"^<!-- example: (.+?) -->\s*```(\w*)\n((?s:.*?))^```", text, re.MULTILINE)
+    assert 0 < len(blocks) == text.count("\n<!-- example:")
     return blocks
 
 
@@ -143,7 +144,7 @@ def test_scripts_that_the_manual_no_longer_has_still_build(
         if script.main:
             project.write("main.c", texts[script.main])
 
-        run = project.scons(".", CUDAARCHS="80-real", ZIG=zig)
+        run = project.scons(".", CUDAARCHS="80-real", OUT_DIR="out", ZIG=zig)
         assert project.missing(script.outputs) == [] and (script.outputs or run.compiled), run.output
         for program in {"app", "sim"}.intersection(script.outputs.split()):
             assert project.run(project / program).status == 0

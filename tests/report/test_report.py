@@ -156,7 +156,7 @@ def test_a_tegra_cubin_serves_only_its_own_gpu(graph, tmp_path):
     assert graph.scons("arch=87").compiled == ["both.sm_87.cubin", "tegra.sm_87.cubin"]
     assert coverage(read(graph), "sm_86", "sm_87", "sm_89") == {
         ("both.cu", "cubin"): ["no", "native", "no"],
-        ("desktop.cu", "cubin"): ["native", "native", "native"],
+        ("desktop.cu", "cubin"): ["native", "unsupported", "native"],
         ("tegra.cu", "cubin"): ["no", "native", "no"],
     }
     markdown = (graph / "report.md").read_text()

@@ -16,6 +16,9 @@ ROOT = Path(__file__).resolve().parents[2]
 KERNEL = 'extern "C" __global__ void {name}(float* x) {{ x[threadIdx.x] *= {factor}; }}\n'
 # What the developer's shell says about CUDA must not steer a test.
 STEERING = (
+    "CC",
+    "CXX",
+    "CUDA_ARCHS",
     "CUDA_COMPUTE_CAP",
     "CUDAARCHS",
     "TORCH_CUDA_ARCH_LIST",

@@ -113,7 +113,8 @@ def compile_file(arguments):
 
 
 if __name__ == "__main__":
-    words = [*sys.argv[1:], *os.environ.get("NVCC_APPEND_FLAGS", "").split()]
+    before, after = (os.environ.get(f"NVCC_{where}_FLAGS", "").split() for where in ("PREPEND", "APPEND"))
+    words = [*before, *sys.argv[1:], *after]
     words = with_options_files(words) if IS_THOROUGH else words
     if "--dryrun" in words and "-E" not in words:
         sys.exit(1)  # it has no phases

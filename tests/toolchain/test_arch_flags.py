@@ -29,8 +29,6 @@ def planned_images(nvcc, words, folder):
 
 
 def random_flags(chance, known):
-    """Without an -arch alone that ends in a or f, for which nvcc adds PTX and we give a notice."""
-
     def codes(virtual):
         real = [arch for arch in known if int(arch.rstrip("af")) >= int(virtual.rstrip("af"))][:3]
         names = [f"compute_{virtual}", f"lto_{virtual}", *(f"sm_{arch}" for arch in real)]
@@ -40,8 +38,8 @@ def random_flags(chance, known):
     flags += chance.choice(
         [
             [],
-            [f"-arch=sm_{virtual.rstrip('af')}"],
-            [f"--gpu-architecture=compute_{virtual.rstrip('af')}"],
+            [f"-arch=sm_{virtual}"],
+            [f"--gpu-architecture=compute_{virtual}"],
             ["-arch", f"compute_{virtual}", *(f"-code={code}" for code in codes(virtual))],
             [f"-arch=compute_{virtual}", "--gpu-code", ",".join(codes(virtual))],
             ["-arch=all-major"],
@@ -101,18 +99,21 @@ def test_machine_code_beside_lto_code_and_from_older_ptx(project):
     assert "k.sm_86.ptx" not in run.compiled and "arch=compute_86" not in run.output
 
 
-@pytest.mark.parametrize(
-    ("flags", "notices"),
-    [
-        ("-arch=sm_90a", 1),
-        ("-arch=compute_90a", 1),
-        ("-arch=sm_90a -gencode=arch=compute_90,code=compute_90", 0),
-    ],
-)
-def test_the_plain_ptx_that_is_left_out_is_named(graph, flags, notices):
-    graph.write("k.cu", "")
-    graph.sconstruct("env.Object('k.cu'); env.SharedObject('k.cu')", CUDA_ARCHS="", NVCCFLAGS=flags)
-    assert graph.scons().output.count("give -gencode=arch=compute_90,code=compute_90") == notices
+@pytest.mark.core
+def test_arch_with_a_suffix_adds_plain_ptx_as_nvcc_does(project):
+    project.write("k.cu", kernel())
+    project.sconstruct("env.Object('k.cu'); env.PTX('k.cu')", CUDA_ARCHS="", NVCCFLAGS="-arch=sm_90a")
+    assert project.scons().compiled == ["k.cu.o", "k.sm_90a.ptx"]
+    project.run(project.environ["NVCC"], "-c", "-arch=sm_90a", "k.cu", "-o", "plain.o")
+    assert images_in(project / "k.cu.o") == images_in(project / "plain.o")
+
+
+def test_the_failure_of_that_plain_ptx_leads_to_the_fix(project):
+    project.write("k.cu", '__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }')
+    project.sconstruct("env.Object('k.cu')", CUDA_ARCHS="", NVCCFLAGS="-arch=sm_90a")
+    assert "set CUDA_ARCHS='sm_90a' in place of that flag" in project.fails()
+    project.sconstruct("env.Object('k.cu')", CUDA_ARCHS="sm_90a")
+    project.scons()
 
 
 def test_architectures_in_an_options_file_are_a_request(graph):

@@ -101,7 +101,7 @@ def test_msvc_command_lines():
     flags = command("shared", ["/nologo", "/MD", "/std:c++17", "/DX=a,b", "/TP", r"/IC:\a b"], msvc=True)
     assert flags == (
         "-gencode=arch=compute_90a,code=sm_90a",
-        "-D_USE_MATH_DEFINES",
+        "-D_USE_MATH_DEFINES=",
         "-Xcompiler=/FS",
         "-std=c++17",
         "-Xcompiler=/nologo",

@@ -41,31 +41,38 @@ def test_a_variable_of_nvcc_in_the_shell_alone_gets_one_notice(graph):
     assert "in the shell" not in graph.scons(NVCC_APPEND_FLAGS="-DX").output
 
 
-def test_link_flags_name_the_variable_to_use(graph):
+@pytest.mark.parametrize(
+    ("flag", "variable", "fixed"),
+    [
+        ("-lz", "LIBS", "LIBS=['z']"),
+        ("-L /x", "LIBPATH", "LIBPATH=['/x']"),
+        ("--linker-options=-z,now", "LINKFLAGS", "LINKFLAGS='-Wl,-z,now'"),
+        ("-Xlinker=-rpath,/x", "LINKFLAGS", "RPATH=['/x']"),
+        ("-pg", "LINKFLAGS", "LINKFLAGS='-pg'"),
+    ],
+)
+def test_a_link_that_lacks_a_flag_of_its_objects_is_refused(graph, flag, variable, fixed):
     graph.write("k.cu", "")
-    graph.sconstruct(
-        "env.Object('k.cu', NVCCFLAGS='-cudart shared -lm -L /x --linker-options=-s')\n"
-        "env.PTX('k.cu', NVCCDLINKFLAGS='', NVCCFLAGS='-lineinfo')"
+    library = f"library = env.StaticLibrary('k', 'k.cu', NVCCFLAGS='-lm {flag}')\n"
+    graph.sconstruct(library + "env.Program('app', library)")
+    assert "scons-nvcc:" not in graph.scons("libk.a").output
+    assert (
+        f"does not reach the link of app, because SCons links without nvcc. Use {variable} "
+        in graph.fails("app")
     )
-    output = graph.scons().output
-    for flag, variable in {
-        "-cudart": "CUDA_RUNTIME",
-        "-l": "LIBS",
-        "-L": "LIBPATH",
-        "-Xlinker": "LINKFLAGS",
-    }.items():
-        assert f" {flag} in NVCCFLAGS does not reach the host's link. Use {variable} " in output
-    graph.sconstruct("env.Object('k.cu', NVCCFLAGS='-lineinfo -cudart=static')")
-    assert "does not reach" not in graph.scons().output
+    graph.sconstruct(library + f"env.Program('app', library, {fixed})")
+    assert "-o app" in graph.scons("-n", "app").output
 
 
-def test_link_flags_of_the_device_link_too(project):
+def test_the_device_link_takes_its_own_link_flags(project):
     project.write("k.cu", kernel() + "int main() {}")
     project.write("link.txt", "-Xnvlink=-w")
     project.sconstruct("env.Program('k.cu')", CUDA_RDC=True, NVCCDLINKFLAGS="-lm -optf link.txt")
-    assert "-l in NVCCDLINKFLAGS does not reach the host's link. Use LIBS" in project.scons().output
+    assert "scons-nvcc:" not in project.scons().output
     project.write("link.txt", "")
     assert "-dlink" in project.scons().output
+    project.write("link.txt", "-Xlinker=-s")
+    assert "-Xlinker -s does not reach the link of k" in project.fails()
 
 
 @pytest.mark.parametrize(
@@ -73,6 +80,14 @@ def test_link_flags_of_the_device_link_too(project):
     [
         ("env.MergeFlags('-gencode=arch=compute_80,code=sm_80 --use_fast_math')", "Move it to NVCCFLAGS"),
         ("env.Append(CXXFLAGS='--expt-relaxed-constexpr')", "--expt-relaxed-constexpr is a flag of nvcc"),
+        ("env.Append(CCFLAGS='-use_fast_math')", "-use_fast_math is a flag of nvcc"),
+        ("env.Append(CCFLAGS='-lineinfo')", "-lineinfo is a flag of nvcc"),
+        ("env.Append(NVCCFLAGS='-o a')", "The builder's target names the output"),
+        ("env['ENV']['NVCC_APPEND_FLAGS'] = '-odir b'", "The builder's target names the output"),
+        ("env.Append(NVCCFLAGS='-noprof')", "-noprof cannot be in NVCCFLAGS"),
+        ("env.Append(NVCCFLAGS='-Xarchive=-D')", "use ARFLAGS"),
+        ("env.Replace(NVCCFLAGS='-rdc=false', CUDA_LTO=True)", "The flags hold -rdc=false"),
+        ("env.Fatbin('k.cu', NVCCFLAGS='-dlto')", "Fatbin cannot hold LTO IR"),
         ("env.Append(NVCCFLAGS='--preprocess')", "The flag -E cannot be in NVCCFLAGS"),
         ("env.Replace(CUDA_ARCHS='', NVCCFLAGS='-gencode=arch=compute_80')", "Cannot read the flag -gencode"),
     ],
@@ -81,12 +96,6 @@ def test_flags_that_cannot_work_are_refused_by_name(graph, call, message):
     graph.write("k.cu", "")
     graph.sconstruct(f"{call}; env.Object('k.cu')")
     assert message in graph.fails()
-
-
-def test_a_flag_of_nvcc_that_gcc_would_swallow_gets_a_notice(graph):
-    graph.write("k.cu", "")
-    graph.sconstruct("env.Object('k.cu', CCFLAGS='-use_fast_math')")
-    assert "-use_fast_math is a flag of nvcc" in graph.scons().output
 
 
 def test_side_files_are_where_nvcc_puts_them_and_are_cleaned(project):
@@ -145,35 +154,18 @@ def test_every_option_of_nvcc_is_in_the_manual_and_read_as_nvcc_reads_it(nvcc):
         assert SWITCHES.get(long) == SWITCHES.get(short), long
 
 
-def test_flags_that_do_not_do_all_they_say_get_a_notice(graph):
+def test_flags_for_another_kind_of_output_get_a_notice(graph):
     graph.write("k.cu", "")
-    named = "-ptx -optix-ir -M -lib -dlink -ewp -noprof -pg -shared -prune -forward-unknown-opts".split()
-    graph.sconstruct(
-        f"""
-        for flag in {named}:
-            env.Object('o' + flag, 'k.cu', NVCCFLAGS=flag)
-        env.Object('k.cu', NVCCFLAGS='-rdc=false', CUDA_RDC=True)
-        env.Fatbin('k.cu', NVCCFLAGS='-dlto')
-        env.SharedObject('k.cu', SHNVCCFLAGS='-Xnvlink=-w')
-        """
-    )
+    named = "-ptx -optix-ir -M -lib -dlink".split()
+    graph.sconstruct(f"for flag in {named}: env.Object('o' + flag, 'k.cu', NVCCFLAGS=flag)")
     output = graph.scons("-n").output
     assert [flag for flag in named if f" {flag} in NVCCFLAGS " not in output] == []
-    assert "-rdc=false is left out" in output and "asks for LTO IR" in output
-    assert "misses the device link" in output
+    assert "Use the builder OptixIR" in output
     graph.sconstruct(
-        "env.PTX('k.cu', NVCCFLAGS='-ptx -pg -rdc=false -Xnvlink=-w', LINKFLAGS='-pg')\n"
+        "env.PTX('k.cu', NVCCFLAGS='-ptx -pg -rdc=false -Xnvlink=-w')\n"
         "env.SharedObject('k.cu', SHNVCCFLAGS='-shared -c')"
     )
     assert "scons-nvcc:" not in graph.scons("-n").output
-
-
-def test_the_target_names_the_output_whatever_the_flags_say(project):
-    project.write("k.cu", kernel())
-    project.sconstruct("env['ENV']['NVCC_APPEND_FLAGS'] = '-o b'; env.PTX('k.cu', NVCCFLAGS='-o a -odir .')")
-    assert "-o in NVCCFLAGS is left out" in project.scons().output
-    assert ".entry scale" in (project / "k.sm_80.ptx").read_text()
-    assert not (project / "a").exists() and not (project / "b").exists()
 
 
 @pytest.mark.parametrize("flags", ["-r -optf flags.txt", "-dlink -lib"])

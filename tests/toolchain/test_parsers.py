@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from scons_nvcc.base.errors import CudaError
 from scons_nvcc.cuda.archs import Arch
 from scons_nvcc.cuda.gpus import parse_gpus
-from scons_nvcc.cuda.request import ArchSettings, Available, parse_arch, resolve
+from scons_nvcc.cuda.request import ArchSettings, Available, resolve
 from scons_nvcc.cuda.rules import parse_support
+from scons_nvcc.cuda.spellings import parse_arch
 from scons_nvcc.engine.depfile import listed_files
 from scons_nvcc.engine.includes import defines_kernel, directives
 from scons_nvcc.toolchain.flags import read_user_flags

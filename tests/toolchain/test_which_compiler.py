@@ -57,9 +57,10 @@ def test_a_wrapper_that_chooses_the_host_compiler_is_named(project, nvcc):
     mine, its = (project.program(name, 'exec g++ "$@"') for name in ("mine/g++", "its/g++"))
     wrapper = project.program("nvcc", f'exec {nvcc} -ccbin {its} "$@"')
     project.sconstruct(SHOW, NVCC=wrapper, NVCC_CCBIN=mine)
-    assert f"The host compiler is {its}, and not {mine} from NVCC_CCBIN" in project.scons().output
+    output = project.fails()
+    assert f"NVCC_CCBIN asks for the host compiler {mine}," in output and f"makes nvcc use {its}." in output
     project.sconstruct(SHOW, NVCC=wrapper)
-    assert "The host compiler is" not in project.scons().output
+    assert "host compiler" not in project.scons().output
 
 
 def test_the_toolkits_own_host_compiler_is_used_unless_the_project_chose_one(project, root):

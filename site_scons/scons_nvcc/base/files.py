@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import json
 import os
+import re
 from typing import Any
 
 
@@ -65,3 +66,8 @@ def read_checked(path: str, version: int) -> Any:
 
 def _heading(version: int, body: bytes) -> bytes:
     return f"scons-nvcc {version} {digest(body)}".encode()
+
+
+def is_utf16(text: bytes) -> bool:
+    """With a byte order mark, or without one if it starts with ASCII."""
+    return bool(re.match(rb"\xff\xfe|\xfe\xff|\x00?(?:[\t-~]\x00){4}", text))

@@ -14,12 +14,12 @@ from SCons.Script import GetOption
 from SCons.Subst import SUBST_RAW
 
 from ..base.errors import CudaError
-from ..engine.compile_job import needs_depends
+from ..engine.advice import needs_depends
 from ..engine.explain import differences
 from ..engine.job import JobContext, run_and_record
 from ..engine.record import Record
 from ..scons import compat
-from ..scons.arguments import as_list
+from ..scons.arguments import as_list, is_file_node
 from ..scons.build_lock import build_lock
 from ..scons.project import NodeProject
 from ..scons.protocols import Environment, Executor, Node
@@ -137,7 +137,8 @@ def _reasons_to_rebuild(target: Node) -> str:
     if not last:
         return ""
     disk = shared_disk()
-    scanned = {disk.name_of(node.rfile().get_abspath()) for node in target.children(scan=False)}
+    files = filter(is_file_node, target.children(scan=False))
+    scanned = {disk.name_of(node.rfile().get_abspath()) for node in files}
     unscanned = {name: content for name, content in last.stamp.files.items() if name not in scanned}
     changes = replace(last.stamp, files=unscanned).changes(None, disk, job.include_path.system)
     return "".join(

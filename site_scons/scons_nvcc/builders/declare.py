@@ -12,6 +12,7 @@ from ..cuda.rules import RuleSettings
 from ..scons.protocols import Environment, Node
 from ..scons.session import Skipped, session
 from ..settings.environment import arch_settings, is_on, toolkit_for, user_flags
+from ..settings.keywords import check_keywords
 from ..settings.rules import archs_for, unfiltered_archs
 from ..settings.unit import Unit, attach, source_path
 from ..toolchain.toolkit import Toolkit
@@ -27,7 +28,7 @@ class ArchChoice:
 
     archs: tuple[Arch, ...] = ()
     toolkit: Toolkit | None = None
-    requested: str = ""
+    requested: tuple[Arch, ...] = ()
     error: CudaError | None = None
 
     def unit(
@@ -44,15 +45,15 @@ class ArchChoice:
 
 def choose_archs(env: Environment, kind: str, source: Node, rules: RuleSettings) -> ArchChoice | None:
     """None for a source that is skipped, because its rule supports none of the requested architectures."""
+    check_keywords(env)
     try:
         toolkit = toolkit_for(env, source)
         given = arch_settings(env, kind, user_flags(env, kind, _options_files_in(rules)))
-        archs = archs_for(env, rules, given, toolkit)
+        requested, archs = unfiltered_archs(env, rules, given, toolkit), archs_for(env, rules, given, toolkit)
     except CudaError as error:
         return ArchChoice(error=error)
     if archs or not rules.supports:
-        return ArchChoice(archs, toolkit, given.archs + given.in_flags)
-    requested = unfiltered_archs(env, rules, given, toolkit)
+        return ArchChoice(archs, toolkit, requested)
     session().skipped.append(Skipped(source, rules.supports.text, kind, env, env.fs.getcwd()))
     session().notice(
         f"Skipping {source_path(source)}: it supports {rules.supports.text}, and the build is for "

@@ -71,7 +71,9 @@ def nvcc_job(target: Node) -> ScannedJob:
         whole_phases_only=settings.whole_phases_only,
     )
     # The contents of these files change the command, so ninja cannot store it if one is generated.
-    decide_flags = (*settings.option_files, unit.source) if job.is_rdc else settings.option_files
+    decide_flags = settings.option_files
+    if settings.switches.needs_device_link:
+        decide_flags += (unit.source,)
     return ScannedJob(
         job,
         functools.partial(run_compile_job, job),
@@ -108,7 +110,7 @@ def _file_flags(unit: Unit, settings: Settings) -> list[str]:
     source = unit.source.srcnode().get_internal_path()
     # The same for every output of a source, so that they share compiler phases.
     seed = os.fsencode(source)
-    if settings.switches.rdc:  # two objects with one module id cannot be linked together
+    if settings.switches.needs_device_link:  # two objects with one module id cannot be linked together
         defines = " ".join(each.value for each in options(settings.signature["flags"]) if each.name == "-D")
         seed = os.fsencode(unit.stem + defines) + tokens(read_source(unit.source))
     return command.file_flags(source, seed, settings.user, settings.switches)

@@ -14,11 +14,13 @@ from ..scons.arguments import as_list, nodes_of
 from ..scons.protocols import Environment, Node
 from ..scons.session import Skipped, identity_of, once, session
 from ..scons.variables import COMMAND_NAMES
+from ..settings.keywords import check_keywords
 from ..settings.rules import rules_for
 from ..settings.unit import source_path, unit_of
 from ..toolchain.command import OBJECT_KINDS
 from .action import JobAction
 from .declare import ArchChoice, choose_archs, declare, guard_output
+from .host_headers import add_library_headers as add_library_headers
 from .nvcc import nvcc_job
 from .scheduling import longest_first
 
@@ -48,6 +50,7 @@ def adopt_object(kind: str, target: Node) -> None:
 
 
 def emit_library(env: Environment, target: Node, objects: list[Node]) -> None:
+    check_keywords(env)
     session().skipped_before_last_link = len(session().skipped)
     guard_output(env, target, has_stock_command=True)
     longest_first(env, target, objects)

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _document(findings: Examination) -> object:
-    toolkit, request = findings.toolkit, findings.request
+    toolkit, request, default = findings.toolkit, findings.request, findings.default_host
     return {
         "version": VERSION,
         "ok": not findings.errors,
@@ -49,6 +49,7 @@ def _document(findings: Examination) -> object:
         },
         "other_toolkits": [asdict(other) for other in findings.others],
         "host_compiler": toolkit and {"path": toolkit.host.path, "version": toolkit.host.version},
+        "default_host_compiler": default and {"path": default.path, "version": default.version},
         "gpus": [str(Arch(*gpu)) for gpu in findings.gpus],
         "driver": findings.driver and asdict(findings.driver),
         "request": request and {"archs": [arch.spelling for arch in request.archs], "origin": request.origin},
@@ -87,8 +88,12 @@ def _facts(findings: Examination) -> Iterator[tuple[str, list[str]]]:
         "Also found",
         [f"{o.nvcc} ({o.version or 'gives no version'}), from {o.found_by}" for o in findings.others],
     )
-    if toolkit:
-        yield "Host compiler", [f"{toolkit.host.path}, {toolkit.host.version}"]
+    hosts = [f"{toolkit.host.path}, {toolkit.host.version}"] if toolkit else []
+    if default := findings.default_host:
+        hosts = [f"{host}, with the shell's PATH, as in the SConstruct of `init`" for host in hosts]
+        hosts.append(f"{default.path}, {default.version}, in an Environment with SCons's own PATH")
+    if hosts:
+        yield "Host compiler", hosts
     yield "GPUs", [gpu_text(gpu) for gpu in findings.gpus]
     yield "Driver", [f"{driver.version}, for {', '.join(dict.fromkeys(driver.cards))}"] if driver else []
     asked = [f"{' '.join(arch.spelling for arch in request.archs)}, from {request.origin}"] if request else []

@@ -16,12 +16,13 @@ from pathlib import Path
 from ..base.cache import cache_root
 from ..base.errors import CudaError
 from ..base.process import ask, run
-from ..base.system import TOOLS_THAT_SET_PATH
+from ..base.system import SCONS_DEFAULT_PATH, TOOLS_THAT_SET_PATH
 from ..cuda import gpus
 from ..cuda.archs import Arch, Gpu
-from ..cuda.request import ArchSettings, Available, Request, request_variables, resolve, words
+from ..cuda.request import ArchSettings, Available, Request, request_variables, resolve
+from ..cuda.spellings import words
 from ..toolchain.diagnosis import explain_failure
-from ..toolchain.host import find_host, host_in
+from ..toolchain.host import HostCompiler, find_host, host_in, host_words, is_default_host
 from ..toolchain.locate import Found, Search, discovered, locate, program_path
 from ..toolchain.toolkit import OUTPUT_VARIABLES, Toolkit, load_toolkit
 from .cache import files_in
@@ -74,6 +75,8 @@ class Trial:
 class Examination:
     cache: Cache
     toolkit: Toolkit | None = None
+    default_host: HostCompiler | None = None
+    """That of an Environment with SCons's own PATH, if it is not the shell's."""
     others: list[OtherToolkit] = field(default_factory=list)
     gpus: tuple[Gpu, ...] = ()
     driver: Driver | None = None
@@ -86,10 +89,9 @@ class Examination:
 
 
 def examine(outside: Mapping[str, str], archs: str) -> Examination:
-    # SCons passes none of these to a compiler unless the project does.
-    environ = {name: value for name, value in outside.items() if name not in OUTPUT_VARIABLES}
-    from_scons = _set_by_scons(environ)
-    environ = {**environ, **from_scons, "PATH": program_path(environ, from_scons.get("PATH"))}
+    """With the shell's compilers and variables, as the scripts of `init` use them."""
+    from_scons = _set_by_scons(outside)
+    environ = {**outside, **from_scons, "PATH": program_path(outside, from_scons.get("PATH"))}
     findings = Examination(_cache(cache_root(environ)))
     if not findings.cache.writable:
         findings.warnings.append(
@@ -98,7 +100,7 @@ def examine(outside: Mapping[str, str], archs: str) -> Examination:
     search, found = Search.of(environ), None
     with _errors_into(findings.errors):
         found = locate(search)
-        findings.toolkit = load_toolkit(found, _host_compiler(environ), environ, findings.cache.root)
+        findings.toolkit = _toolkit(found, environ, findings.cache.root)
     findings.others = list(_other_toolkits(search, found, findings.toolkit, environ))
     given = ArchSettings(archs=archs, variables=request_variables(environ))
     asked = bool(words(archs) or given.variables)
@@ -109,7 +111,26 @@ def examine(outside: Mapping[str, str], archs: str) -> Examination:
         findings.driver = _driver(environ)
     if findings.toolkit:
         _examine_build(findings, findings.toolkit, given, asked, environ)
+    if found and findings.toolkit and SCONS_DEFAULT_PATH:
+        with _errors_into(findings.warnings):
+            _examine_default_host(findings, found, environ)
     return findings
+
+
+def _examine_default_host(findings: Examination, found: Found, shell: Mapping[str, str]) -> None:
+    """A project's own Environment has SCons's PATH and none of the shell's variables."""
+    environ = {name: value for name, value in shell.items() if name not in (*OUTPUT_VARIABLES, "CXX")}
+    environ["PATH"] = os.pathsep.join([*SCONS_DEFAULT_PATH, shell["PATH"]])
+    toolkit = _toolkit(found, environ, findings.cache.root)
+    if findings.toolkit and os.path.samefile(toolkit.host.path, findings.toolkit.host.path):
+        return
+    findings.default_host = toolkit.host
+    trial = _trial(toolkit, findings.request.archs if findings.request else toolkit.archs[:1], environ)
+    if not trial.passed:
+        raise CudaError(
+            f"A tiny kernel does not build with {toolkit.host.path}, which an Environment with SCons's own "
+            f"PATH uses. {explain_failure(trial.output, 1, toolkit.host) or trial.output.strip()}"
+        )
 
 
 def _examine_build(
@@ -151,9 +172,13 @@ def _set_by_scons(environ: Mapping[str, str]) -> dict[str, str]:
     return {} if answer.status else dict(json.loads(answer.text.splitlines()[-1]))
 
 
-def _host_compiler(environ: Mapping[str, str]) -> str:
-    command, origin = host_in(environ) or ([""], "")
-    return find_host(command[0], origin, environ["PATH"])
+def _toolkit(found: Found, environ: Mapping[str, str], cache_root: str) -> Toolkit:
+    command, origin = host_in(environ) or (host_words(environ.get("CXX", "").strip()) or [""], "CXX")
+    host, is_default = find_host(command[0], origin, environ["PATH"]), is_default_host(command[0], origin)
+    toolkit = load_toolkit(found, host, environ, cache_root, is_default)
+    if not is_default:
+        toolkit.check_host(host, origin)
+    return toolkit
 
 
 def _other_toolkits(

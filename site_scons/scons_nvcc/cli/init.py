@@ -7,12 +7,31 @@ from pathlib import Path
 
 _SHIM = "from scons_nvcc import exists, generate  # noqa: F401\n"
 _SCONSTRUCT_NAMES = ("SConstruct", "Sconstruct", "sconstruct")
-_SCONSTRUCT = """\
+# SConstruct.example starts with the same two parts. A test keeps them equal.
+_OPTIONS = """\
+import difflib
+import os
+
 import scons_nvcc
 
 options = Variables()
 scons_nvcc.add_variables(options)  # arch=, cuda_home=, debug=, lineinfo=
-env = Environment(tools=["default", "nvcc"], variables=options, CUDA_FALLBACK_ARCHS="sm_80+PTX")
+"""
+_ENVIRONMENT = """\
+# The shell's compilers and variables count, as they do for plain nvcc.
+compilers = {name: os.environ[name] for name in ("CC", "CXX") if os.environ.get(name)}
+tools = ["default", scons_nvcc.generate]
+env = Environment(tools=tools, variables=options, ENV=dict(os.environ), CUDA_FALLBACK_ARCHS="sm_80+PTX")
+env.Replace(**compilers)
+if env.get("CUDA_DEBUG", "").lower() not in ("1", "true", "yes", "on", "y", "t"):
+    env.Append(CCFLAGS=["-O2"])
+
+names = [name for option in options.options for name in (option.key, *option.aliases) if name.islower()]
+for name in options.UnknownVariables():
+    hint = "".join(f" Did you mean {close}=?" for close in difflib.get_close_matches(name, names, n=1))
+    Exit(f"There is no variable {name}=.{hint} `scons -h` lists them.")
+"""
+_TARGETS = """\
 Help(options.GenerateHelpText(env))
 SetOption("num_jobs", scons_nvcc.jobs())
 scons_nvcc.progress(env)
@@ -25,9 +44,13 @@ env.Alias("ptx", [env.CudaEmbed("build/kernels_ptx.h", ptx), ptx])
 """
 _CARGO_SCONSTRUCT = """\
 # build.rs runs this. In Rust: include!(concat!(env!("OUT_DIR"), "/kernels.rs"));
+import os
+
 import scons_nvcc
 
-env = Environment(tools=["default", scons_nvcc.generate], CUDA_FALLBACK_ARCHS="sm_80+PTX")
+env = Environment(tools=["default", scons_nvcc.generate], ENV=dict(os.environ), CUDA_FALLBACK_ARCHS="80+PTX")
+env.Replace(**{name: os.environ[name] for name in ("CC", "CXX") if os.environ.get(name)})
+env.Append(CCFLAGS=["-O2"])
 env.CudaCargo("kernels")
 """
 _BUILD_RS = """\
@@ -64,7 +87,7 @@ def run(arguments: argparse.Namespace) -> int:
         _start_crate(folder, sconstruct)
     else:
         _create(folder / "site_scons" / "site_tools" / "nvcc.py", _SHIM)
-        if not _create(sconstruct, _SCONSTRUCT):
+        if not _create(sconstruct, f"{_OPTIONS}\n{_ENVIRONMENT}{_TARGETS}"):
             print("Add env.Tool('nvcc') to it, and list .cu files beside the .cpp ones.")
     return 0
 

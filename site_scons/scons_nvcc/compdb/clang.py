@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from ..cuda.archs import Arch
-from ..toolchain.options import options
+from ..toolchain.options import Option
 from ..toolchain.quoting import forwarded_words, list_items
 
 # Only what changes the meaning of the text: clang reports a flag of gcc's that it lacks as an error.
 _WITH_A_VALUE = ("-D", "-U", "-I", "-isystem", "-iquote", "-idirafter", "-include", "-imacros", "--sysroot")
 _ALONE = re.compile(r"-std=(c|gnu)\+\+\w+|-f(no-)?(exceptions|rtti|(un)?signed-char|char8_t)|-pthread")
-_LIST_OPTIONS = ("-D", "-I", "-isystem", "-include")
+_LIST_OPTIONS = ("-D", "-U", "-I", "-isystem", "-include")
 # Those that clang 22 takes for --cuda-gpu-arch.
 _CLANG_ARCHS = (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 88, 89, 90, 100, 101, 103, 110, 120, 121)
 
 
-def source_flags(host_flags: Sequence[str], nvcc_words: Sequence[str]) -> list[str]:
+def source_flags(host_flags: Sequence[str], nvcc_options: Iterable[Option]) -> list[str]:
     words = list(host_flags)
-    for option in options(nvcc_words):
+    for option in nvcc_options:
         if option.name == "-Xcompiler":
             words += forwarded_words(option.value)
         elif option.name in _LIST_OPTIONS:

@@ -124,7 +124,7 @@ def _cuda_command(unit: Unit, file: str) -> str | None:
             *cuda_flags(path, unit.archs[0], settings.switches.rdc),
             *([f"--target={toolkit.host.target}"] if "-" in toolkit.host.target else []),
             *(f"-D{name}" for each in dependencies for name in each.defines),
-            *source_flags(settings.host_flags, settings.user.words),
+            *source_flags(settings.host_flags, settings.user.options),
             *(f"-isystem{folder}" for folder in settings.tree_path),
             f"-idirafter{_STAND_IN_HEADERS}",
             *("-c", file),

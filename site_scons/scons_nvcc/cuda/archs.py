@@ -13,7 +13,7 @@ Gpu = tuple[int, int]
 ANY = 999
 """Stands for a version number without an upper bound."""
 # NVIDIA's programming guide, "Binary Compatibility", excludes Tegra's GPUs.
-_TEGRA = ((5, 3), (6, 2), (7, 2), (8, 7), (10, 1), (11, 0))
+TEGRA = ((5, 3), (6, 2), (7, 2), (8, 7), (10, 1), (11, 0))
 
 
 @dataclass(frozen=True, order=True)
@@ -58,7 +58,7 @@ class Arch:
 
 def gpu_range(image: Arch) -> tuple[Gpu, Gpu]:
     """The first and the last GPU that an image runs on."""
-    if image.suffix == "a" or ((image.real or image.suffix) and image.gpu in _TEGRA):
+    if image.suffix == "a" or ((image.real or image.suffix) and image.gpu in TEGRA):
         return image.gpu, image.gpu
     if image.real or image.suffix == "f":
         return image.gpu, (image.major, ANY)
@@ -70,6 +70,11 @@ def runs_on(image: Arch, gpu: Gpu) -> bool:
     return first <= gpu <= last
 
 
+def is_supported(image: Arch, gpu: Gpu) -> bool:
+    """False for a desktop GPU's cubin on Tegra, which may run, but which NVIDIA does not support."""
+    return not image.real or gpu not in TEGRA or image.gpu == gpu
+
+
 def preference(image: Arch) -> tuple[bool, Gpu, int]:
     """Higher is better: machine code, then the highest version, then `a`, `f`, plain."""
     return image.real, image.gpu, ("", "f", "a").index(image.suffix)
@@ -77,7 +82,7 @@ def preference(image: Arch) -> tuple[bool, Gpu, int]:
 
 def best_image(archs: Iterable[Arch], gpu: Gpu) -> Arch | None:
     candidates = (image for arch in archs for image in arch.images() if runs_on(image, gpu))
-    return max(candidates, key=preference, default=None)
+    return max(candidates, key=lambda image: (is_supported(image, gpu), preference(image)), default=None)
 
 
 def merged(archs: Iterable[Arch]) -> tuple[Arch, ...]:

@@ -5,6 +5,7 @@ The tables only supply labels: the toolkit decides what can be compiled. What th
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass
 
 from .archs import Gpu
@@ -35,6 +36,26 @@ _PRODUCTS = {
     (12, 0): ("RTX 5090",),
     (12, 1): ("DGX Spark",),
 }
+# More names that people type, as patterns in which a space is optional. From the same tables.
+_MORE_PRODUCTS = {
+    (5, 2): "gtx 9[5-8]0|m60",
+    (6, 1): "gtx 10[3-8]0|p4",
+    (7, 0): "v100s|titan v",
+    (7, 2): "(jetson )?(agx )?xavier( nx)?",
+    (7, 5): "gtx 16[3-6]0|rtx 20[6-8]0|titan rtx|t4g|quadro rtx [4568]000",
+    (8, 0): "a30|a800",
+    (8, 6): "a2|a10g|a16|a40|rtx 30[5-9]0|(rtx )?a[2456][05]00",
+    (8, 7): "(jetson )?(agx )?orin( nx| nano)?",
+    (8, 9): "l4|l20|l40s|rtx 40[5-9]0|rtx [2456][05]00 ada( generation)?",
+    (9, 0): "h20|h800|gh200",
+    (10, 0): "b100|gb200",
+    (10, 1): "(jetson )?(agx )?thor",
+    (10, 3): "gb300",
+    (11, 0): "(jetson )?(agx )?thor",
+    (12, 0): "rtx 50[5-9]0|rtx pro [2456][05]00( blackwell)?",
+    (12, 1): "gb10",
+}
+RENAMED = {(10, 1): (11, 0), (11, 0): (10, 1)}
 # The first driver branch of each release, from the release history in NVIDIA's PTX manual.
 _DRIVERS = {
     (11, 0): 445, (11, 1): 455, (11, 2): 460, (11, 3): 465, (11, 4): 470, (11, 5): 495, (11, 6): 510,
@@ -73,6 +94,15 @@ def dotted(version: tuple[int, ...]) -> str:
 
 def products(gpu: Gpu) -> tuple[str, ...]:
     return _PRODUCTS.get(gpu, ())
+
+
+@functools.cache
+def product_patterns() -> dict[Gpu, str]:
+    """Regular expressions for the names of each GPU's products, in lower case."""
+    # An architecture's name, such as Rubin, means what it does to torch.
+    names = {gpu: [name.lower() for name in listed if name != "Rubin"] for gpu, listed in _PRODUCTS.items()}
+    patterns = {gpu: "|".join(filter(None, [*each, _MORE_PRODUCTS.get(gpu)])) for gpu, each in names.items()}
+    return {gpu: pattern.replace(" ", "[ _-]?") for gpu, pattern in patterns.items() if pattern}
 
 
 def product_labels(gpu: Gpu) -> tuple[str, ...]:

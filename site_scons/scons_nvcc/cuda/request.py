@@ -6,35 +6,15 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..base.errors import CudaError, did_you_mean
+from ..base.errors import CudaError
 from .archs import Arch, Gpu, merged
+from .hardware import RENAMED
+from .spellings import arch_words, parse_arch, unreadable, words
 
-REQUEST_VARIABLES = ("CUDA_COMPUTE_CAP", "CUDAARCHS", "TORCH_CUDA_ARCH_LIST")
+REQUEST_VARIABLES = ("CUDA_ARCHS", "CUDA_COMPUTE_CAP", "CUDAARCHS", "TORCH_CUDA_ARCH_LIST")
 _FIRST_WITH_A_FORM = (9, 0)
-_SPELLING = re.compile(
-    r"(?P<prefix>sm|compute)?_?(?P<major>[1-9][0-9]?)\.?(?P<minor>[0-9])(?P<suffix>[af]?)"
-    r"(?P<ending>-real|-virtual|\+ptx)?"
-)
 # CMake's documentation of if(): these are false, and turn CUDAARCHS off.
 _OFF = re.compile(r"0|off|no|false|n|ignore|(.*-)?notfound")
-# From torch's cpp_extension.py.
-_TORCH_NAMES = {
-    "kepler+tesla": "3.7",
-    "kepler": "3.5+PTX",
-    "maxwell+tegra": "5.3",
-    "maxwell": "5.0 5.2+PTX",
-    "pascal": "6.0 6.1+PTX",
-    "volta+tegra": "7.2",
-    "volta": "7.0+PTX",
-    "turing": "7.5+PTX",
-    "ampere+tegra": "8.7",
-    "ampere": "8.0 8.6+PTX",
-    "ada": "8.9+PTX",
-    "hopper": "9.0+PTX",
-    "blackwell+tegra": "11.0",
-    "blackwell": "10.0 10.3 12.0 12.1+PTX",
-    "rubin": "10.7+PTX",
-}
 
 
 @dataclass(frozen=True)
@@ -73,26 +53,6 @@ def request_variables(environ: Mapping[str, str]) -> tuple[tuple[str, str], ...]
     return tuple(pair for pair in values if not all(map(_OFF.fullmatch, words(pair[1]))))
 
 
-def words(text: str) -> list[str]:
-    return re.findall(r"""[^\s,;'"\[\]]+""", text.lower())
-
-
-def arch_words(text: str) -> list[str]:
-    """With names such as Ampere replaced by their architectures."""
-    return words(" ".join(_TORCH_NAMES.get(word, word) for word in words(text)))
-
-
-def parse_arch(word: str) -> Arch | None:
-    match = _SPELLING.fullmatch(word.lower())
-    if not match:
-        return None
-    ending = match["ending"]
-    ptx_only = ending == "-virtual" or (match["prefix"] == "compute" and ending != "-real")
-    return Arch(
-        int(match["major"]), int(match["minor"]), match["suffix"], not ptx_only, ptx_only or ending == "+ptx"
-    )
-
-
 def resolve(given: ArchSettings, available: Available) -> Request:
     """The first source that asks for anything decides."""
     if words(given.archs) and given.in_flags and not given.flags_add:
@@ -107,7 +67,9 @@ def resolve(given: ArchSettings, available: Available) -> Request:
     if given.in_flags:
         return Request(expand(given.in_flags, "NVCCFLAGS", given, available), "NVCCFLAGS")
     for name, value in given.variables:
-        text = " ".join(_in_our_spelling(name, word) for word in words(value))
+        if name == "CUDA_COMPUTE_CAP":
+            _check_decimal_comma(value)
+        text = " ".join(_in_our_spelling(name, word) for word in arch_words(value, available.known))
         return Request(expand(text, name, given, available), f"the variable {name}", False)
     if given.detect and available.gpus():
         origin = "this machine's GPUs"
@@ -124,7 +86,8 @@ def resolve(given: ArchSettings, available: Available) -> Request:
 
 def expand(text: str, origin: str, given: ArchSettings, available: Available) -> tuple[Arch, ...]:
     """The architectures that some text names, checked against the toolkit."""
-    archs = [arch for word in arch_words(text) for arch in _expand_word(word, origin, given, available)]
+    named = arch_words(text, available.known)
+    archs = [arch for word in named for arch in _expand_word(word, origin, given, available)]
     if given.specific:
         archs = [_specific(arch) for arch in archs]
     check_known(archs, origin, available)
@@ -137,26 +100,35 @@ def check_known(archs: Iterable[Arch], origin: str, available: Available) -> Non
         if known is None or arch.as_cubin() in known:
             continue
         names = [str(each) for each in known]
-        if known and arch.gpu > known[-1].gpu:
-            fix = f" For a newer GPU, use a newer toolkit, or the PTX of compute_{known[-1].major}0."
-        elif known and arch.gpu < known[0].gpu:
-            fix = " This toolkit has dropped that GPU: use an older one."
-        else:
-            fix = ""
-        plain = str(replace(arch, suffix=""))
         raise CudaError(
-            f"{available.toolkit_name} does not know {arch} (from {origin})."
-            f"{did_you_mean(plain if plain in names else str(arch), names)}{fix} It knows {', '.join(names)}."
+            f"{available.toolkit_name} does not know {arch} (from {origin}).{_fix(arch, known)} "
+            f"It knows {', '.join(names)}."
         )
 
 
-def unreadable(word: str, origin: str, known: Sequence[Arch] | None) -> CudaError:
-    names = [*map(str, known or ()), "native", "all", "all-major"]
-    valid = f" The toolkit knows {', '.join(map(str, known))}." if known else ""
-    return CudaError(
-        f"Unknown GPU architecture '{word[:80]}' (from {origin}).{did_you_mean(word, names)} "
-        f"Write it like sm_90, sm_90a, 9.0+PTX or compute_90.{valid}"
-    )
+def _fix(arch: Arch, known: Sequence[Arch]) -> str:
+    """It never names another GPU, however alike the numbers are."""
+    if (plain := Arch(*arch.gpu)) in known:
+        return f" Did you mean {plain}?"
+    if arch.gpu in RENAMED and (renamed := Arch(*RENAMED[arch.gpu], arch.suffix)) in known:
+        return f" This toolkit calls that GPU {renamed}."
+    if known and arch.gpu > known[-1].gpu:
+        return f" For a newer GPU, use a newer toolkit, or the PTX of compute_{known[-1].major}0."
+    if known and arch.gpu < known[0].gpu:
+        return " This toolkit has dropped that GPU: use an older one."
+    return ""
+
+
+def _check_decimal_comma(value: str) -> None:
+    """A number such as 9 is a major version only if it stands alone."""
+    numbers = words(value)
+    if len(numbers) < 2 or not any(re.fullmatch(r"1?[0-9]", number) for number in numbers):
+        return
+    one, two = "8.9", "80,90"
+    if len(numbers) == 2 and re.fullmatch(r"1?[0-9] [0-9]", " ".join(numbers)):
+        one = ".".join(numbers)
+        two = ",".join(f"{number}0" for number in numbers) if int(numbers[1]) > int(numbers[0]) else two
+    raise CudaError(f"CUDA_COMPUTE_CAP is '{value}'. Write {one} for one GPU, or {two} for two.")
 
 
 def _expand_word(word: str, origin: str, given: ArchSettings, available: Available) -> list[Arch]:
@@ -184,7 +156,7 @@ def _specific(arch: Arch) -> Arch:
 
 def _in_our_spelling(variable: str, word: str) -> str:
     """Each variable means by a word what its own tool does: to CMake, `80` is machine code and PTX."""
-    if variable == "TORCH_CUDA_ARCH_LIST":
+    if variable in ("CUDA_ARCHS", "TORCH_CUDA_ARCH_LIST"):
         return word
     is_major_alone = variable == "CUDA_COMPUTE_CAP" and re.fullmatch(r"1?[0-9]", word)
     arch = parse_arch(f"{word}.0" if is_major_alone else word)

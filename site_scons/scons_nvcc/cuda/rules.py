@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from ..base.errors import CudaError
 from .archs import Arch, Gpu, best_image, merged, preference
-from .request import arch_words, parse_arch, unreadable
+from .spellings import arch_words, parse_arch, unreadable
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,26 @@ from __future__ import annotations
 import codecs
 from collections.abc import Sequence
 
+from ..base.errors import CudaError
+from ..base.files import is_utf16
 from ..cuda.archs import Arch, best_image
 from ..cuda.formats import ptx
 from ..cuda.hardware import Version, dotted, driver_for_ptx
 from .model import Module
 
 
+def loadable_ptx(path: str, data: bytes, is_embedded: bool) -> bytes:
+    """Without the byte order mark that some editors add, which ptxas and the driver refuse."""
+    if is_utf16(data):
+        raise CudaError(f"{path} is saved as UTF-16, which the driver cannot read. Save it as UTF-8.")
+    if data.startswith(codecs.BOM_UTF8) and not is_embedded:
+        raise CudaError(
+            f"{path} has a byte order mark, which the driver refuses. Save it as UTF-8 without one."
+        )
+    return data.removeprefix(codecs.BOM_UTF8)
+
+
 def incomplete_ptx(path: str, data: bytes) -> str | None:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return f"{path} is saved as UTF-16, which the driver cannot read. Save it as UTF-8."
     if not ptx.is_cut_short(data):
         return None
     fault = "it ends in the middle of its code" if ptx.target(data) else "it lacks .version or .target"

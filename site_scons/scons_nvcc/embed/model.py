@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..base.errors import CudaError
-from ..cuda.archs import Arch, Gpu, gpu_range, merged, preference
+from ..cuda.archs import TEGRA, Arch, Gpu, gpu_range, is_supported, merged, preference, runs_on
 from ..cuda.formats import cubin, fatbin, ptx
 
 KINDS = ("ptx", "cubin", "fatbin", "optixir")
@@ -85,12 +85,19 @@ class Module:
     def choices(self) -> list[Choice]:
         """Best first, so that `select` takes the first whose range holds the GPU."""
         ranked = [
-            (preference(arch), image.kind != "fatbin", Choice(*gpu_range(arch), index))
+            (preference(arch), image.kind != "fatbin", Choice(*gpu_range(arch), index), arch)
             for index, image in enumerate(self.images)
             if image in self.selectable
             for arch in image.archs
         ]
-        return [choice for *_, choice in sorted(ranked, reverse=True)]
+        ordered = [(choice, arch) for *_, choice, arch in sorted(ranked, reverse=True)]
+        on_tegra = []
+        for gpu in TEGRA:
+            running = [(choice, arch) for choice, arch in ordered if runs_on(arch, gpu)]
+            supported = [choice for choice, arch in running if is_supported(arch, gpu)]
+            if supported and supported[0] != running[0][0]:
+                on_tegra.append(Choice(gpu, gpu, supported[0].image))
+        return [*on_tegra, *(choice for choice, _ in ordered)]
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ from ..scons.protocols import Environment, Executor, Node
 from ..scons.session import session
 from ..settings.environment import toolkit_of
 from ..settings.unit import unit_of
-from .checks import incomplete_ptx, narrow_constants, newer_ptx
+from .checks import incomplete_ptx, loadable_ptx, narrow_constants, newer_ptx
 from .grouping import Group, grouped, paths_in
 from .languages import FORMAT, render
 from .model import Bundle, Image, Module, Provenance, check_size, kind_of, module_of, read_image
@@ -146,7 +146,9 @@ class EmbedAction(FunctionAction):  # type: ignore[misc]
         message = self._embedding.reason or next(failures, "")
         try:
             for path, node in sorted(images.items()):
-                _check_outside_ptx(env, path, node, contents[path])
+                if kind_of(path) == "ptx":
+                    contents[path] = loadable_ptx(path, contents[path], path not in layout.disk_paths)
+                    _check_outside_ptx(env, path, node, contents[path])
         except CudaError as error:
             if options.fallback != "any-error":
                 raise
@@ -196,7 +198,7 @@ def _contents(images: dict[str, Node]) -> dict[str, bytes]:
 def _check_outside_ptx(env: Environment, path: str, node: Node, data: bytes) -> None:
     """No compiler of this build has seen PTX that was checked in or made elsewhere."""
     unit = unit_of(node)
-    if kind_of(path) != "ptx" or (unit and not unit.prebuilt):
+    if unit and not unit.prebuilt:
         return
     if fault := incomplete_ptx(path, data):
         if unit:

@@ -23,7 +23,7 @@ from ..toolchain.toolkit import OUTPUT_VARIABLES, Toolkit
 from .model import Library, Provenance
 from .scons_inputs import from_top, project_path, source_files
 
-_PROGRAM_VARIABLES = (*LOCATION_VARIABLES, "PATH", "NVCC_CCBIN", "CUDAHOSTCXX", "ZIG")
+_PROGRAM_VARIABLES = (*LOCATION_VARIABLES, "PATH", "CC", "CXX", "NVCC_CCBIN", "CUDAHOSTCXX", "ZIG")
 _VARIABLES = (*_PROGRAM_VARIABLES, *REQUEST_VARIABLES, *OUTPUT_VARIABLES)
 
 

@@ -11,8 +11,8 @@ from ..base.errors import CudaError
 from ..base.process import Finished
 from ..cuda.measures import KernelResources
 from ..cuda.resources import split_report
-from ..toolchain.diagnosis import explain_failure
 from . import ptxas
+from .advice import advice_on
 from .compile import Result, compile
 from .disk import Disk
 from .inputs import Inputs
@@ -24,8 +24,6 @@ from .stamp import Stamp
 _FILE_IN_MESSAGE = re.compile(
     r"^(?:In file included from | +from )?([^\n:]{1,4096}?)(?::\d+[:,]|\(\d+\):)", re.MULTILINE
 )
-# As gcc, clang and cl say it.
-_MISSING_HEADER = r"fatal error(?:: (.+): No such file|: '(.+)' file not found| C1083: [^']*'(.+)':)"
 
 
 def run_compile_job(job: CompileJob, context: JobContext) -> Record:
@@ -35,7 +33,7 @@ def run_compile_job(job: CompileJob, context: JobContext) -> Record:
     context.console.print(messages)
     side_files = gather_side_files(job, context.project)
     if result.status or not result.output_digest:
-        raise CompileFailed(_advice(job, context, result), messages)
+        raise CompileFailed(advice_on(job, context, result), messages)
     if result.declines_every_file:
         context.console.notice(
             f"Rebuilds are slower here, because phase reuse is off. {result.reuse_declined} "
@@ -54,13 +52,6 @@ def run_compile_job(job: CompileJob, context: JobContext) -> Record:
         full_peak_bytes=peak_bytes,
         reuse_declined=result.reuse_declined,
         side_files=side_files,
-    )
-
-
-def needs_depends(output: str, header: str) -> str:
-    return (
-        f"{header} is generated, and is included through a macro, where no scanner can see it. "
-        f"Make the target depend on it: env.Depends('#{output}', '#{header}')"
     )
 
 
@@ -92,29 +83,6 @@ def _stamp(job: CompileJob, context: JobContext, result: Result, inputs: Inputs 
     )
     context.report_edits(edited)
     return replace(stamp, is_complete=not edited)
-
-
-def _advice(job: CompileJob, context: JobContext, result: Result) -> str:
-    if not result.status:
-        return "nvcc reported success but wrote no output. Look for a flag or a launcher that stops it early."
-    advice = (
-        _advice_on_generated_header(job, context, result.messages)
-        or explain_failure(result.messages, result.status, job.toolkit.host)
-        or job.toolkit.version_mismatch
-        or job.rules.advice(result.messages).strip()
-    )
-    archs = ", ".join(map(str, job.archs))
-    return f"nvcc failed on {job.source} for {archs} (exit status {result.status}). {advice}".strip()
-
-
-def _advice_on_generated_header(job: CompileJob, context: JobContext, messages: str) -> str:
-    if missing := re.search(_MISSING_HEADER, messages):
-        disk = Disk(context.project)
-        for folder in (os.path.dirname(job.source), *job.include_path.quoted, *job.include_path.folders):
-            header = disk.path_of(disk.name_of(os.path.join(folder, missing[missing.lastindex or 0])))
-            if context.project.is_generated(header):
-                return needs_depends(job.output, disk.name_of(header))
-    return ""
 
 
 def _checked_resources(job: CompileJob, context: JobContext, result: Result) -> tuple[KernelResources, ...]:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import os
+import re
 import shutil
 from collections.abc import Mapping
 
 from ..base.errors import CudaError
 from ..base.files import digest, read_if_there
-from ..base.process import run
+from ..base.process import ask, run
 from ..base.system import decode_names, with_temporary_folder
+from ..toolchain.wrappers import programs_behind
 from . import depfile
 from .disk import Disk
 from .inputs import Inputs
@@ -17,14 +20,36 @@ from .job import CompileJob, JobContext
 from .stamp import Stamp, system_digest
 
 _VARIABLES = ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME")
-_PREFIXES = ("SCCACHE_", "CCACHE_")
+# sccache reads these for S3, GitHub's cache, Google's, Alibaba's and a proxy.
+_PREFIXES = (
+    *("SCCACHE_", "CCACHE_", "AWS_", "ACTIONS_", "GOOGLE_APPLICATION_CREDENTIALS", "ALIBABA_CLOUD_"),
+    *("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy", "SSL_CERT_"),
+)
+_OLDEST_SCCACHE = (0, 10)
 
 
 def launcher_path(job: CompileJob) -> str:
     path = os.pathsep.join([job.environ.get("PATH", ""), os.environ.get("PATH", "")])
     if not (found := shutil.which(job.launcher[0], path=path)):
         raise CudaError(f"NVCC_LAUNCHER is '{job.launcher[0]}', which is not on PATH. Install or unset it.")
+    for word in (found, *job.launcher[1:]):
+        if program := shutil.which(word, path=path):
+            _refuse_old_sccache(program, path)
     return found
+
+
+@functools.cache
+def _refuse_old_sccache(program: str, path: str) -> None:
+    for each in (program, *programs_behind(program, path)):
+        if not any(os.path.basename(name).startswith("sccache") for name in (each, os.path.realpath(each))):
+            continue
+        answer = ask([os.path.realpath(each), "--version"], os.environ, 60).text
+        version = re.match(r"sccache (\d+)\.(\d+)", answer)
+        if version and tuple(map(int, version.groups())) < _OLDEST_SCCACHE:
+            raise CudaError(
+                f"{each} is {version[0]}, which misses edits to host-only code. "
+                "Install sccache 0.10 or later, or unset NVCC_LAUNCHER."
+            )
 
 
 def launcher_environ(

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from ..base.errors import CudaError
@@ -75,6 +75,13 @@ def link_flags(nvcc_words: Sequence[str], host: HostCompiler, host_flags: Sequen
         word for option in options(nvcc_words) if option.name not in _COMPILE_ONLY for word in option.words
     ]
     return [*flags, *map(host.forwarded, host.target_flags(host_flags))]
+
+
+def more_nvlink_flags(own: tuple[str, ...], of_objects: Iterable[tuple[str, ...]]) -> list[str]:
+    """The objects' flags that the link lacks. Equal ones stay apart, since one may be another's value."""
+    return [
+        flag for flags in of_objects for flag in (flags[len(own) :] if flags[: len(own)] == own else flags)
+    ]
 
 
 def named_archives(nvcc_words: Sequence[str], more_folders: Sequence[str], host: HostCompiler) -> list[str]:

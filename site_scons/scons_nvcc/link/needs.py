@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from .host_options import LinkOption
+
 File = TypeVar("File")
 
 
@@ -17,6 +19,10 @@ class LinkNeeds(Generic[File]):
     """Those of them that need a device link."""
     undecided: tuple[File, ...] = ()
     """Those of them whose options files are yet to be generated, so that their flags may change."""
+    link_options: tuple[LinkOption, ...] = ()
+    """What their nvcc flags say about the host's link, such as -cudart=shared."""
+    nvlink_flags: tuple[tuple[str, ...], ...] = ()
+    """The -Xnvlink flags of each, without repeats."""
     foreign: tuple[File, ...] = ()
     """Archives and objects that were built elsewhere. They may hold relocatable code."""
     device_link_outputs: tuple[File, ...] = ()

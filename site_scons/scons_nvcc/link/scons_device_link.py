@@ -23,22 +23,24 @@ from ..scons.subst import shell_line, words_of
 from ..scons.variables import DEVICE_LINK_COMMAND
 from ..settings.compile_settings import settings_of
 from ..settings.environment import arch_settings, compiler_environ, host_command, requested_archs, toolkit_of
-from ..settings.flag_checks import check_variable
 from ..settings.include_flags import header_flags_of
+from ..settings.keywords import check_keywords
 from ..settings.libraries import libpath_of
 from ..settings.option_files import file_nodes, user_flags_in
 from ..settings.unit import Unit, source_path, unit_of
 from ..toolchain.flags import read_user_flags
 from ..toolchain.libraries import find_library
+from ..toolchain.misplaced import check_nvcc_flags
 from ..toolchain.toolkit import OUTPUT_VARIABLES, Toolkit
 from .device_link import DeviceLink
-from .images import Part, link_flags, named_archives
+from .images import Part, link_flags, more_nvlink_flags, named_archives
 from .nvlink import unlinked_objects
 from .scons_needs import file_of, is_archive, is_binary, needs_of, newest_toolkit
 
 
 def cuda_device_link(env: Environment, target: object, objects: object, **variables: object) -> list[Node]:
     env = env.Override(variables)
+    check_keywords(env)
     targets, given = nodes_of(env, target), nodes_of(env, objects)
     if len(targets) != 1 or not given:
         raise CudaError("CudaDeviceLink takes one target, and at least one object, library or source.")
@@ -83,7 +85,7 @@ def _scanned_job(target: Node) -> ScannedJob:
     link = _device_link(target)
     words = words_of(target.env, "$NVCCFLAGS $NVCCDLINKFLAGS", [target], target.sources)
     folders = [each for each in link.library_dirs if each not in link.toolkit.library_dirs]
-    archives = named_archives([*words, "-lcudadevrt"], folders, link.toolkit.host)
+    archives = named_archives([*words, *link.flags, "-lcudadevrt"], folders, link.toolkit.host)
     dependencies = file_nodes([*header_flags_of(words, link.environ).input_files, *archives])
     return ScannedJob(link, link.run, dependencies, needs_scons=bool(link.custom_command))
 
@@ -99,7 +101,8 @@ def _device_link(target: Node) -> DeviceLink:
     files = [target], target.sources
     user = user_flags_in(env, words_of(env, "$NVCCFLAGS", *files))
     own = read_user_flags(words_of(env, "$NVCCDLINKFLAGS", *files))
-    check_variable(env, own, "NVCCDLINKFLAGS")
+    for text in check_nvcc_flags(own, "NVCCDLINKFLAGS", "-dlink"):
+        session().notice(text)
     if own.archs or own.host_compiler:
         raise CudaError(
             "NVCCDLINKFLAGS names architectures or a host compiler. Use CUDA_ARCHS or NVCC_CCBIN."
@@ -108,6 +111,7 @@ def _device_link(target: Node) -> DeviceLink:
         user.words, toolkit.host, [*host_command(env)[0][1:], *words_of(env, "$NVCCHOSTFLAGS", *files)]
     )
     flags += toolkit.quiet_flags(user.host_flags)
+    flags += more_nvlink_flags(user.nvlink_flags, needs_of(env, units).nvlink_flags)
     if any(each.debug for each in switches.values()):
         flags.append("-G")
     elif any(each.lineinfo for each in switches.values()):
@@ -124,7 +128,7 @@ def _device_link(target: Node) -> DeviceLink:
             adds_gpus=bool(unit.rules.archs),
         )
         for node, unit in units.items()
-        if switches[node].rdc
+        if switches[node].needs_device_link
     }
 
     def custom_command(paths: Sequence[str]) -> list[str]:

@@ -11,16 +11,16 @@ from SCons.Node.Python import Value
 from ..scons import compat, patches
 from ..scons.script_errors import as_script_error
 from ..scons.session import session
-from ..scons.variables import DEVICE_LINK_COMMAND, RULES
+from ..scons.variables import DEFAULT_RUNTIME, DEVICE_LINK_COMMAND, RULES
 from .scons_detect import libs_of, may_link_cuda
 
 if TYPE_CHECKING:
     from ..scons.protocols import Environment, Node
-    from .scons_link import LinkPlan
+    from .scons_link import FailedPlan, LinkPlan
 
 
 def install(env: Environment) -> None:
-    env.SetDefault(CUDA_RUNTIME="static", NVCCDLINKCOM=DEVICE_LINK_COMMAND)
+    env.SetDefault(CUDA_RUNTIME=DEFAULT_RUNTIME, NVCCDLINKCOM=DEVICE_LINK_COMMAND)
     env["_NVCCDLINKOPTIONS"] = _device_link_options
     _hook_variables(env)
     for builder in map(env["BUILDERS"].get, ("Program", "SharedLibrary", "LoadableModule")):
@@ -100,7 +100,7 @@ def _smart_link(original: object) -> Callable[..., object]:
     return choose
 
 
-def _expanding(words: Callable[[LinkPlan, bool], object]) -> Callable[..., object]:
+def _expanding(words: Callable[[LinkPlan | FailedPlan, bool], object]) -> Callable[..., object]:
     """A construction variable that is empty for a link without CUDA."""
 
     def expand(target: Sequence[Node], source: object, env: Environment, for_signature: bool) -> object:
@@ -129,7 +129,7 @@ def _add_to_graph(env: Environment, targets: Sequence[Node]) -> bool:
     return bool(plan)
 
 
-def _plan_of(env: Environment, targets: Sequence[Node]) -> LinkPlan | None:
+def _plan_of(env: Environment, targets: Sequence[Node]) -> LinkPlan | FailedPlan | None:
     node = compat.first_node(targets) if may_link_cuda(env) else None
     if node is None or not hasattr(node, "sources"):
         return None

@@ -11,11 +11,13 @@ from ..scons import patches
 from ..scons.arguments import text_of
 from ..scons.protocols import Environment, Node
 from ..scons.session import once, session
+from ..scons.variables import DEFAULT_RUNTIME
 from ..settings.environment import compiler_environ
 from ..settings.libraries import env_of, libpath_of, library_names, places_of
 from ..toolchain.libraries import Places, find_library
 from ..toolchain.library_table import with_companions
 from ..toolchain.toolkit import Toolkit
+from .host_options import one_value
 from .libraries import files_with_companions, nvml_stub
 from .needs import LinkNeeds
 from .scons_detect import libs_of
@@ -72,7 +74,7 @@ def library_files(
     has_runtime = bool(needs.cuda_code or is_relocatable or has_static)
     if has_runtime:
         chosen = {name: added.pop(name) for name in _RUNTIME_NAMES if name in added}
-        added.update(_runtime(cuda_env, target, toolkit, is_relocatable, chosen))
+        added.update(_runtime(cuda_env, target, toolkit, needs, is_relocatable, chosen))
     return LibraryFiles(named, added, _of_shared(cuda_env, target, toolkit, needs), has_runtime)
 
 
@@ -105,22 +107,43 @@ def _of_shared(cuda_env: Environment, target: Node, toolkit: Toolkit, needs: Lin
 
 
 def _runtime(
-    cuda_env: Environment, target: Node, toolkit: Toolkit, is_relocatable: bool, chosen: Files
+    cuda_env: Environment,
+    target: Node,
+    toolkit: Toolkit,
+    needs: LinkNeeds[Node],
+    is_relocatable: bool,
+    chosen: Files,
 ) -> Files:
     """`chosen` is the runtime that CUDA_LIBS names, if it does."""
     env = env_of(target, cuda_env)
-    kind = text_of(cuda_env, cuda_env.get("CUDA_RUNTIME", "static")).lower() or "none"
-    if kind not in _RUNTIMES:
-        raise CudaError(
-            f"CUDA_RUNTIME is '{kind}'.{did_you_mean(kind, _RUNTIMES)} Use static, shared or none."
-        )
+    kind = _runtime_kind(cuda_env, one_value(needs.link_options, "-cudart", str(target)))
     in_libs = [str(name) for name in libs_of(env) if name in _RUNTIME_NAMES]
-    libpath = [folder.get_abspath() for folder in libpath_of(env, target)]
+    libpath = [folder.get_abspath() for folder in libpath_of(env, target)] if in_libs else []
     # A name in LIBS means the file that the linker finds for it.
-    folders = (*libpath, *toolkit.library_dirs) if in_libs else (*toolkit.library_dirs, *libpath)
-    names = in_libs or list(chosen) or _RUNTIMES[kind]
-    names = ["cudadevrt", *names] if is_relocatable else names
+    folders = (*libpath, *toolkit.library_dirs, *places_of(cuda_env, toolkit, target).own)
+    names = in_libs or list(chosen) or _RUNTIMES[kind or "static"]
+    if kind and kind != "none" and _RUNTIMES[kind][0] not in names:
+        raise CudaError(
+            f"CUDA_RUNTIME or nvcc's -cudart asks for the {kind} runtime, but LIBS or CUDA_LIBS has "
+            f"{names[0]}. Name {_RUNTIMES[kind][0]} there, or remove one of the two."
+        )
+    if is_relocatable and one_value(needs.link_options, "-cudadevrt", str(target)) != "none":
+        names = ["cudadevrt", *names]
     return {name: chosen.get(name) or _find_library(name, folders, toolkit.host) for name in names}
+
+
+def _runtime_kind(env: Environment, in_flags: str | None) -> str | None:
+    """None if nothing asks for one."""
+    setting = env.get("CUDA_RUNTIME", DEFAULT_RUNTIME)
+    kind = text_of(env, setting).lower() or "none"
+    for name, value in (("CUDA_RUNTIME", kind), ("nvcc's -cudart", in_flags or kind)):
+        if value not in _RUNTIMES:
+            raise CudaError(
+                f"{name} is '{value}'.{did_you_mean(value, _RUNTIMES)} Use static, shared or none."
+            )
+    if in_flags not in (None, kind) and setting is not DEFAULT_RUNTIME:
+        raise CudaError(f"CUDA_RUNTIME is '{kind}', but the nvcc flags hold -cudart={in_flags}. Remove one.")
+    return in_flags if setting is DEFAULT_RUNTIME else kind
 
 
 _find_library = once(find_library)

@@ -12,15 +12,20 @@ from SCons.Subst import Literal
 from ..base.errors import CudaError
 from ..builders import guard_output, guarded_outputs
 from ..scons import compat, patches
+from ..scons.arguments import is_node
 from ..scons.protocols import Environment, Node
 from ..scons.session import once_final, session
+from ..scons.subst import words_of
 from ..scons.variables import RULES
-from ..settings.environment import compiler_environ, is_on, toolkit_of
+from ..settings.environment import compiler_environ, is_on, toolkit_of, user_flags
 from ..settings.libraries import env_of, places_of
+from ..settings.option_files import user_flags_in
 from ..toolchain.host.compiler import Libraries
 from ..toolchain.toolkit import Toolkit
+from .host_options import HostLink, LinkOption, check_link_has, link_options
 from .libraries import LINKED_IN, driver_folder, folder_with
 from .needs import LinkNeeds
+from .scons_detect import libs_of
 from .scons_libraries import LibraryFiles, library_files
 from .scons_needs import file_of, is_archive, needs_of_link, newest_toolkit
 from .scons_run_path import SYSTEM_FOLDER, run_path
@@ -41,8 +46,6 @@ class LinkPlan:
     has_cuda_objects: bool = False
     to_device_link: Sequence[Node] = ()
     """Empty if it needs no device link of its own."""
-    error: CudaError | None = None
-    """Raised when the link runs, so that `-c` and other targets still work."""
 
     @property
     def reaches_cuda(self) -> bool:
@@ -85,10 +88,6 @@ class LinkPlan:
         return [Literal(name) for name in (path, *(file_of(each).get_internal_path() for each in archives))]
 
     def library_words(self, for_signature: bool) -> list[object]:
-        if self.error and not for_signature:
-            raise self.error
-        if self.error:
-            return [Literal(ascii(self.error))]
         files, host = self.libraries.linked, self.toolkit.host
         libraries = Libraries(
             folders=(),
@@ -134,11 +133,30 @@ class LinkPlan:
         return [word for folder in folders for word in ("-Xlinker", "-rpath-link", "-Xlinker", folder)]
 
 
+@dataclass(frozen=True)
+class FailedPlan:
+    """Its error is raised when the link runs, so that `-c` and other targets still work."""
+
+    error: CudaError
+    reaches_cuda: bool = False
+
+    def add_to_graph(self) -> None:
+        pass
+
+    def device_link_words(self, for_signature: bool) -> list[object]:
+        return []
+
+    def library_words(self, for_signature: bool) -> list[object]:
+        if not for_signature:
+            raise self.error
+        return [Literal(ascii(self.error))]
+
+
 def _shared(files: dict[str, str | None]) -> list[str]:
     return [path for path in files.values() if path and not path.endswith(LINKED_IN)]
 
 
-def plan_of(env: Environment, target: Node) -> LinkPlan | None:
+def plan_of(env: Environment, target: Node) -> LinkPlan | FailedPlan | None:
     """None for a link without CUDA. It changes no node."""
     if target in (plans := _final_plans()):
         return plans[target]
@@ -151,11 +169,11 @@ def plan_of(env: Environment, target: Node) -> LinkPlan | None:
 
 
 @once_final
-def _final_plans() -> dict[Node, LinkPlan | None]:
+def _final_plans() -> dict[Node, LinkPlan | FailedPlan | None]:
     return {}
 
 
-def _plan(env: Environment, target: Node, needs: LinkNeeds[Node]) -> LinkPlan | None:
+def _plan(env: Environment, target: Node, needs: LinkNeeds[Node]) -> LinkPlan | FailedPlan | None:
     cuda_env = (
         env
         if RULES in env
@@ -169,20 +187,46 @@ def _plan(env: Environment, target: Node, needs: LinkNeeds[Node]) -> LinkPlan | 
         if not (needs.cuda_code or unlinked or needs.has_libraries):
             return None
         toolkit = toolkit or toolkit_of(cuda_env)
+        if needs.objects or needs.device_link_outputs or unlinked:
+            needs = replace(needs, link_options=(*needs.link_options, *_own_options(cuda_env, target)))
         found = library_files(cuda_env, target, toolkit, needs, bool(unlinked or needs.device_link_outputs))
+        if needs.link_options:
+            check_link_has(needs.link_options, _host_link(env, target, toolkit, found))
         if unlinked and (with_callbacks := found.linked.get("cufft_static")):  # it holds relocatable code
             unlinked.append(env.fs.File(with_callbacks))
         folders = run_path(cuda_env, target, toolkit, found.linked)
         return LinkPlan(target, toolkit, cuda_env, found, folders, bool(needs.objects), unlinked)
     except CudaError as error:
-        if (
-            not toolkit
-            and not needs.objects
-            and any(node.env.get("CUDA_LIBS") for node in needs.with_cuda_libs)
-        ):
-            session().notice(f"warning: {target} is linked without its CUDA_LIBS. {error}")
-        # Without a toolkit the compiles say so, or the linker names what it cannot find.
-        return LinkPlan(target, toolkit, cuda_env, error=error) if toolkit else None
+        has_cuda_libs = any(node.env.get("CUDA_LIBS") for node in needs.with_cuda_libs)
+        # Otherwise the compiles say that there is no toolkit, or the linker names what it cannot find.
+        return FailedPlan(error) if toolkit or has_cuda_libs else None
+
+
+def _own_options(env: Environment, target: Node) -> list[LinkOption]:
+    """Those in the link's own nvcc flags. The device link obeys -l and -L."""
+    for_device_link = user_flags_in(env, words_of(env, "$NVCCDLINKFLAGS", [target], target.sources))
+    kind = "shared" if getattr(target.attributes, "shared", None) else "object"
+    own = link_options((*user_flags(env, kind).options, *for_device_link.options))
+    return [option for option in own if option.name not in ("-l", "-L")]
+
+
+def _host_link(env: Environment, target: Node, toolkit: Toolkit, found: LibraryFiles) -> HostLink:
+    is_shared = getattr(target.attributes, "shared", None)
+    variables = "$SHLINKFLAGS $LDMODULEFLAGS $_RPATH" if is_shared else "$LINKFLAGS $_RPATH"
+    flags = words_of(env, variables, [target], target.sources)
+    folders = (*places_of(env, toolkit, target).own, *toolkit.library_dirs, *toolkit.stub_dirs)
+    # A node such as libfoo.a stands for foo.
+    names = (
+        each.name.removeprefix("lib").partition(".")[0] if is_node(each) else str(each)
+        for each in libs_of(env)
+    )
+    return HostLink(
+        target=target.get_internal_path(),
+        libraries=[*names, *found.linked],
+        folders=[os.path.realpath(folder) for folder in folders],
+        flags=flags,
+        top=target.fs.Top.get_abspath(),
+    )
 
 
 def _device_link_sources(env: Environment, needs: LinkNeeds[Node]) -> list[Node]:

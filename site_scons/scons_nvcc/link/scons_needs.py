@@ -20,6 +20,7 @@ from ..settings.libraries import libpath_of
 from ..settings.unit import Unit, unit_of
 from ..toolchain.command import OBJECT_KINDS
 from ..toolchain.toolkit import Toolkit
+from .host_options import link_options
 from .needs import LinkNeeds
 from .scons_detect import TOOLKIT_LIBRARY, libs_of
 
@@ -104,7 +105,7 @@ def _with_own_libs(node: Node, needs: LinkNeeds[Node]) -> LinkNeeds[Node]:
         env is not None
         and env.get("CUDA_LIBS")
         and RULES in env
-        and (needs.objects or compat.is_set_by_the_call(env, "CUDA_LIBS"))
+        and (needs.objects or "CUDA_LIBS" in compat.keywords_of_the_call(env))
     )
     return replace(needs, with_cuda_libs=(*needs.with_cuda_libs, node)) if counts else needs
 
@@ -125,7 +126,9 @@ def _needs_of_object(unit: Unit) -> LinkNeeds[Node]:
         return LinkNeeds(objects=itself)
     return LinkNeeds(
         objects=itself,
-        relocatable=itself if settings.switches.rdc else (),
+        relocatable=itself if settings.switches.needs_device_link else (),
+        link_options=link_options(settings.user.options),
+        nvlink_flags=(settings.user.nvlink_flags,) if settings.user.nvlink_flags else (),
         undecided=itself if any(map(compat.is_unbuilt, settings.option_files)) else (),
     )
 

@@ -138,9 +138,9 @@ class _Export:
         names = tuple(each.get_internal_path() for each in inputs)
         if isinstance(job, CompileJob):
             unlisted = (path_of(each) for each, name in zip(inputs, names) if name in job.unlisted_inputs)
-            self._steps[job.output] = RunJob(job, scanned.run, names, (*tools_of(job.toolkit), *unlisted))
+            self._steps[job.output] = RunJob.of(job, names, (*tools_of(job.toolkit), *unlisted))
             return job.argv, f"Compiling {job.output}"
-        self._steps[job.output] = RunJob(job, scanned.run, names, tools_of(job.toolkit))
+        self._steps[job.output] = RunJob.of(job, names, tools_of(job.toolkit))
         self._watched += [*map(path_of, inputs), *tools_of(job.toolkit)]
         line = job.line_for([], session())
         return shlex.split(line), line

@@ -19,7 +19,7 @@ from .scons_inputs import files, path_of
 _READ_BY_THE_TOOL = (
     *LOCATION_VARIABLES,
     *REQUEST_VARIABLES,
-    *("NVCC_CCBIN", "CUDAHOSTCXX", "ZIG", "CUDA_VISIBLE_DEVICES", "MAX_JOBS", "OUT_DIR"),
+    *("CC", "CXX", "NVCC_CCBIN", "CUDAHOSTCXX", "ZIG", "CUDA_VISIBLE_DEVICES", "MAX_JOBS", "OUT_DIR"),
     *("SCONS_NVCC_CACHE", "SCONS_NVCC_STORE_SIZE", "XDG_CACHE_HOME", "HOME", "PATH", "PYTHONPATH"),
 )
 
@@ -35,7 +35,9 @@ def read_by_export(unit: Unit) -> list[str]:
     scanned = files([unit.source, *(unit.target.implicit or ())])
     folders = dict.fromkeys(node.dir.srcnode() for node in scanned if not node.has_builder())
     # The random seed of relocatable code comes from the source's text.
-    decide_flags = [*settings.option_files, unit.source] if settings.switches.rdc else settings.option_files
+    decide_flags = settings.option_files
+    if settings.switches.needs_device_link:
+        decide_flags += (unit.source,)
     return [
         *(path_of(node) for node in decide_flags if not node.has_builder()),
         *tools_of(settings.toolkit),

@@ -2,27 +2,32 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import pickle
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..base.errors import CudaError
 from ..base.files import digest, remove
 from ..base.machine import usable_cores
+from ..engine.compile_job import run_compile_job
 from ..engine.disk import Disk, lines
 from ..engine.job import CompileJob, Job, JobContext, run_and_record
-from ..engine.record import Record, read_record
+from ..engine.record import read_record
 from ..engine.stamp import Stamp
+from ..link.device_link import DeviceLink
+from ..toolchain.toolkit import OUTPUT_VARIABLES
 from .depfiles import write_depfile
 
 TARGET_VARIABLE, FOLDER_VARIABLE = "_SCONS_NVCC_NINJA_TARGET", "_SCONS_NVCC_NINJA_FOLDER"
 REGENERATE = ""
 """In place of an output: the step that writes build.ninja again."""
+_DECIDE_THE_OUTPUT = ("PATH", "LD_LIBRARY_PATH", "LIBRARY_PATH", *OUTPUT_VARIABLES)
 
 
 @dataclass(frozen=True)
@@ -53,11 +58,19 @@ class StoredProject:
 
 @dataclass(frozen=True)
 class RunJob:
-    job: Job
-    run: Callable[[JobContext], Record]
+    job: CompileJob | DeviceLink
+    from_shell: tuple[str, ...]
+    """The variables of its ENV that are copies of the shell's. They may be secret, so they are not stored."""
     scanned: tuple[str, ...]
     """Its source and headers. SCons would renew their copies in a variant folder."""
     tools: tuple[str, ...]
+
+    @staticmethod
+    def of(job: CompileJob | DeviceLink, scanned: tuple[str, ...], tools: tuple[str, ...]) -> RunJob:
+        copied = [name for name, text in job.environ.items() if os.environ.get(name) == text]
+        from_shell = tuple(name for name in copied if name not in _DECIDE_THE_OUTPUT)
+        stored = {name: text for name, text in job.environ.items() if name not in from_shell}
+        return RunJob(replace(job, environ=stored), from_shell, scanned, tools)
 
 
 @dataclass(frozen=True)
@@ -144,13 +157,15 @@ def _load(path: str, output: str) -> tuple[RunJob | RunSCons, StoredProject]:
 
 
 def _run_job(step: RunJob, project: StoredProject, folder: str) -> None:
-    job, disk = step.job, Disk(project)
+    from_shell = {name: os.environ[name] for name in step.from_shell if name in os.environ}
+    job, disk = replace(step.job, environ={**step.job.environ, **from_shell}), Disk(project)
     for name in step.scanned:
         disk.renew_copy(name)
     threads = job.threads if isinstance(job, CompileJob) else None
     threads = 1 if threads is None else threads or usable_cores()
     context = JobContext(project, _Console(), time.time(), read_record(job.output), threads)
-    record = run_and_record(job, step.run, context)
+    run = functools.partial(run_compile_job, job) if isinstance(job, CompileJob) else job.run
+    record = run_and_record(job, run, context)
     inputs, absent = stamped_inputs(record.stamp, job, Disk(project))
     write_depfile(folder, depfile_of(folder, job.output), job.output, [*inputs, *step.tools], absent)
 

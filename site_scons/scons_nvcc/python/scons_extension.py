@@ -18,16 +18,17 @@ from SCons.Tool.cxx import CXXSuffixes
 from ..base.errors import CudaError, MissingToolkit
 from ..base.files import read_if_there
 from ..base.values import switch
-from ..builders import FunctionStep
+from ..builders import FunctionStep, read_source
 from ..scons.arguments import as_list, is_file_node, nodes_of, path_text, text_of
 from ..scons.protocols import Environment, Folder, Node
 from ..scons.session import once, session
 from ..scons.variables import HEADERS_OF_LIBRARIES, SITES
 from ..settings.dependencies import local_headers
 from ..settings.environment import search_path, toolkit_of, user_flags
+from ..settings.keywords import check_keywords
 from .interpreter import Python, other_python, this_python
-from .scons_host_sources import fetch_trees, tree_flags
-from .torch import NVCC_FLAGS, Torch, torch_of
+from .scons_host_sources import fetch_trees, tree_defines, tree_flags
+from .torch import CUDA_PARTS, HALF_DEFINES, Torch, torch_of
 
 _OLD_YEARS = {"98": 3, "0x": 11, "1y": 14, "1z": 17, "2a": 20, "2b": 23, "2c": 26}
 
@@ -42,6 +43,7 @@ def cuda_extension(
     **overrides: object,
 ) -> object:
     env = env.Override(overrides)
+    check_keywords(env)
     (folder, name), given, mode = _place(env, target), nodes_of(env, sources), _torch_mode(torch)
     if not given:
         raise CudaError(f"CudaExtension('{name}') has no sources. Give it .cu, C or C++ files.")
@@ -137,8 +139,12 @@ def _with_torch(env: Environment, torch: Torch, limited_api: bool) -> Environmen
         {
             # The last of the flags that all compiles get, and C files do not.
             "_CUDA_CXX_STANDARD": [] if is_enough else [f"-std={dialect}++{torch.standard}"],
-            "SHNVCCHOSTFLAGS": [env.get("SHNVCCHOSTFLAGS", []), [] if for_nvcc else "$_CUDA_CXX_STANDARD"],
-            "SHNVCCFLAGS": [*NVCC_FLAGS, env.get("SHNVCCFLAGS", [])],
+            "SHNVCCHOSTFLAGS": [
+                *HALF_DEFINES,  # first, so that the project's own -U wins
+                env.get("SHNVCCHOSTFLAGS", []),
+                [] if for_nvcc else "$_CUDA_CXX_STANDARD",
+            ],
+            "SHNVCCFLAGS": ["--expt-relaxed-constexpr", env.get("SHNVCCFLAGS", [])],
             HEADERS_OF_LIBRARIES: torch.library_headers,
             "LIBS": [*as_list(env.get("LIBS")), *torch.libraries(limited_api)],
             # Not in LIBPATH, where SCons would hash a gigabyte of libraries in every build.
@@ -161,9 +167,15 @@ def _objects(env: Environment, work: Folder, source: Node) -> list[Node]:
     target = work.File(os.path.join(".", *parts) + env.subst("$SHOBJSUFFIX"))
     if source.suffix == ".cu":
         return list(cast(Any, env).SharedObject(target, source))
-    standard = "$_CUDA_CXX_STANDARD" if source.suffix not in CSuffixes else []
-    flags = [env.get("SHCCFLAGS", []), standard, "$_CUDA_TREE_FLAGS"]
-    built = cast(Any, env).SharedObject(target, source, SHCCFLAGS=flags, _CUDA_TREE_FLAGS=tree_flags)
+    is_c = source.suffix in CSuffixes
+    first = "SHCFLAGS" if is_c else "SHCXXFLAGS"
+    flags = {
+        first: ["$_CUDA_TREE_DEFINES", env.get(first, [])],  # so that the project's own -D and -U win
+        "SHCCFLAGS": [env.get("SHCCFLAGS", []), [] if is_c else "$_CUDA_CXX_STANDARD", "$_CUDA_TREE_FLAGS"],
+        "_CUDA_TREE_DEFINES": tree_defines,
+        "_CUDA_TREE_FLAGS": tree_flags,
+    }
+    built = cast(Any, env).SharedObject(target, source, **flags)
     cast(Any, env).AddPreAction(built, FunctionStep("fetch the headers", target, lambda: fetch_trees(target)))
     return list(built)
 
@@ -188,7 +200,9 @@ def _explain_cpu_build(env: Environment, torch: Torch, module: Node, objects: Se
             )
 
     def after_failures() -> None:
-        if any(failure.node in objects for failure in GetBuildFailures()):
+        failed = [failure.node for failure in GetBuildFailures() if failure.node in objects]
+        texts = (read_source(file) for node in failed for file in node.children() if _is_source(file))
+        if any(map(CUDA_PARTS.search, texts)):
             session().notice(
                 f"torch {torch.version} is a CPU build, so code that uses its CUDA parts, such as "
                 f"ATen/cuda or c10/cuda, does not compile. {torch.how_to_get_cuda()}"
@@ -196,3 +210,8 @@ def _explain_cpu_build(env: Environment, torch: Torch, module: Node, objects: Se
 
     cast(Any, env).AddPostAction(module, FunctionStep("check the calls into torch", module, check_link))
     atexit.register(after_failures)
+
+
+def _is_source(node: Node) -> bool:
+    """The compiler is among an object's children too."""
+    return is_file_node(node) and bool(re.fullmatch(r"\.(c|h|in[cl]).*", node.suffix, re.IGNORECASE))

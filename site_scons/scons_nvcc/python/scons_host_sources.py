@@ -24,9 +24,19 @@ def tree_flags(target: Sequence[Node], source: object, env: Environment, for_sig
     except CudaError as error:
         return [Literal(ascii(error))] if for_signature else []  # `fetch_trees` reports it
     if not for_signature:
-        defines = [f"-D{name}" for each in trees for name in each.defines]
-        words = [*defines, *(f"-isystem{folder}" for folder in folders)]
+        words = [f"-isystem{folder}" for folder in folders]
     return [Literal(word) for word in words if word]
+
+
+def tree_defines(
+    target: Sequence[Node], source: object, env: Environment, for_signature: bool
+) -> list[object]:
+    """A construction variable. `tree_flags` signs these too."""
+    try:
+        trees = () if for_signature else dependencies_of(env)
+    except CudaError:
+        return []
+    return [Literal(f"-D{name}") for each in trees for name in each.defines]
 
 
 def fetch_trees(target: Node) -> None:

@@ -14,13 +14,14 @@ from ..toolchain.toolkit import Toolkit
 from .interpreter import Python
 
 # torch's headers define operators for half types that would clash with the toolkit's.
-NVCC_FLAGS = (
+HALF_DEFINES = (
     "-D__CUDA_NO_HALF_OPERATORS__",
     "-D__CUDA_NO_HALF_CONVERSIONS__",
     "-D__CUDA_NO_BFLOAT16_CONVERSIONS__",
     "-D__CUDA_NO_HALF2_OPERATORS__",
-    "--expt-relaxed-constexpr",
 )
+CUDA_PARTS = re.compile(rb"ATen/cuda/|c10/cuda/|torch_\w*cuda")
+"""What a source mentions if it needs a CUDA build of torch."""
 _CUDA_SYMBOL = re.compile(r"(aoti_)?torch_\w*cuda\w*|_ZNK?(3c10|2at)4cuda.*")
 
 

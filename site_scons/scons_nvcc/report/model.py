@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
 
-from ..cuda.archs import Arch, Gpu, best_image, merged
+from ..cuda.archs import Arch, Gpu, best_image, is_supported, merged
 from ..cuda.hardware import DriverNeed
 from ..cuda.measures import Cost, KernelResources
 
@@ -16,6 +16,7 @@ class Runs(Enum):
 
     NATIVE = "native"
     JIT = "jit"
+    UNSUPPORTED = "unsupported"
     SKIPPED = "skipped"
     NO = "no"
 
@@ -54,6 +55,8 @@ class File:
 
     def runs_on(self, gpu: Gpu) -> Runs:
         image = best_image(self.archs, gpu)
+        if image and not is_supported(image, gpu):
+            return Runs.UNSUPPORTED
         if image:
             return Runs.NATIVE if image.real else Runs.JIT
         return Runs.SKIPPED if not self.outputs or best_image(self.requested, gpu) else Runs.NO

@@ -21,8 +21,7 @@ from ..scons.arguments import is_dir_node, nodes_of
 from ..scons.protocols import Environment, Node
 from ..scons.session import Skipped, identity_of, session
 from ..settings.compile_settings import toolkit_in_use
-from ..settings.environment import arch_settings, is_on, toolkit_of, user_flags
-from ..settings.rules import unfiltered_archs
+from ..settings.environment import is_on, toolkit_of, user_flags
 from ..settings.unit import Unit, source_path, unit_of
 from ..toolchain.command import OBJECT_KINDS
 from . import writer_for
@@ -121,7 +120,7 @@ def _file(group: list[Unit]) -> File:
     unit, outputs = group[0], tuple(map(_output, group))
     requested: Sequence[Arch] = ()
     if unit.rules.supports and not unit.prebuilt and any(output.archs for output in outputs):
-        requested = unfiltered_archs(unit.env, unit.rules, arch_settings(unit.env, unit.kind), unit.toolkit)
+        requested = unit.requested
     if unit.kind in ("ptx", "optixir"):
         requested = [arch.as_ptx() for arch in requested]
     elif unit.kind == "cubin":

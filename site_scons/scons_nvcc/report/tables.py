@@ -14,6 +14,7 @@ from .model import Output, Report, Runs, phase_seconds
 VERDICTS = {
     Runs.NATIVE: ("yes", "runs as machine code"),
     Runs.JIT: ("JIT", "runs after the driver compiles its PTX"),
+    Runs.UNSUPPORTED: ("unsupported", "has only a desktop GPU's machine code, which is not meant for Tegra"),
     Runs.SKIPPED: ("skip", "left out by a rule"),
     Runs.NO: ("no", "does not run"),
 }

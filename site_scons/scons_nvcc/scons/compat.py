@@ -58,12 +58,14 @@ def stock_variable(name: str) -> object:
     return SCons.Defaults.ConstructionEnvironment[name]
 
 
-def is_set_by_the_call(env: Environment, name: str) -> bool:
-    """Whether a variable is one of a builder call's keywords."""
+def keywords_of_the_call(env: Environment) -> list[str]:
+    """The variables that a builder call has set for itself."""
     inside = vars(env)
-    return "overrides" in inside and (
-        name in inside["overrides"] or is_set_by_the_call(inside["__subject"], name)
-    )
+    return [*inside["overrides"], *keywords_of_the_call(inside["__subject"])] if "overrides" in inside else []
+
+
+def variable_names(env: Environment) -> list[str]:
+    return list(cast(Any, env).Dictionary())
 
 
 def subst_keeping_nodes(env: Environment, text: str) -> object:

@@ -156,13 +156,13 @@ def ignore(target: Any, dependency: Node) -> None:
     target.add_ignore([dependency])
 
 
-def report_sources(builder: object, callback: Callable[[object], None]) -> None:
+def report_sources(builder: object, callback: Callable[[Environment, object], None]) -> None:
     """The sources of each call as the script gave them. An emitter only sees the objects."""
 
     def wrap(original: Callable[..., object]) -> object:
         def src_builder_sources(env: Environment, sources: object, *more: object) -> object:
             objects = original(env, sources, *more)
-            callback(sources)
+            callback(env, sources)
             return objects
 
         return src_builder_sources

@@ -30,6 +30,7 @@ class Objects(Protocol):
         self, env: Environment, kind: str, targets: list[Node], sources: list[Node]
     ) -> object: ...
     def adopt_object(self, kind: str, target: Node) -> None: ...
+    def add_library_headers(self, env: Environment) -> None: ...
     def emit_library(self, env: Environment, target: Node, objects: list[Node]) -> None: ...
     def refuse_if_all_skipped(self, env: Environment, target: Node, given: object) -> None: ...
 
@@ -73,6 +74,7 @@ def _add_cu(env: Environment, builder: Any, kind: str, objects: Callable[[], Obj
         builder.add_action(".c", None)
     builder.add_action(".cu", hook.action)
     emitters[".cu"] = hook.emit
+    patches.report_sources(compat.behind_proxy(builder), hook.note_call)
     if isinstance(builder.suffix, str):
         builder.set_suffix(_Suffix(builder.suffix))
     patches.forget_suffixes(builder)
@@ -122,6 +124,12 @@ class _ObjectHook:
         emitter = self._older_emitter.get(env)
         return emitter(target, source, env) if emitter else (target, source)
 
+    def note_call(self, env: Environment, sources: object) -> None:
+        """For any source, also of a Program or a library."""
+        if "CUDA_LIBS" in compat.keywords_of_the_call(env) and env["CUDA_LIBS"] and RULES in env:
+            session().expects_cuda_links = True
+            self._objects().add_library_headers(env)
+
     def adopt_earlier_objects(self, builder: object) -> None:
         """The older tool's commands no longer work where this tool has replaced their variables."""
         for node in compat.all_files():
@@ -150,14 +158,15 @@ class _LibraryHook:
         self._given: object = None
         patches.report_sources(builder, self._note_sources)
 
-    def _note_sources(self, sources: object) -> None:
+    def _note_sources(self, env: Environment, sources: object) -> None:
         self._given = sources
 
     def __call__(self, target: list[Node], source: list[Node], env: Environment) -> object:
         if env.get("CUDA_LIBS"):
             session().expects_cuda_links = True
         if any(hasattr(node.attributes, "cuda_unit") for node in source):
-            self._objects().emit_library(env, target[0], source)
+            with as_script_error():
+                self._objects().emit_library(env, target[0], source)
         elif target and not source and session().skipped:
             self._objects().refuse_if_all_skipped(env, target[0], self._given)
         return target, source

@@ -19,3 +19,11 @@ SITES = "_CUDA_SITES"
 """Where NVIDIA's wheels are looked for first: the `sys.path` of the Python that an extension is for."""
 HEADERS_OF_LIBRARIES = "_CUDA_HEADERS_OF"
 """NVIDIA libraries whose headers a compile gets if they are installed. They are not linked."""
+
+
+class _Default(str):
+    """Equal to its text, but not the same object as a script's."""
+
+
+DEFAULT_RUNTIME = _Default("static")
+"""nvcc's -cudart may replace this value, but not one that a script has set."""

@@ -80,7 +80,8 @@ def settings_of(unit: Unit) -> Settings:
         return _settings(unit)
     # The id stays valid, because the environment's outputs keep it alive.
     place = id(unit.env), patches.script_folder(unit.target), copied_from(unit.source.dir)
-    first = _first_alike().setdefault((place, unit.kind, unit.archs, unit.requested, unit.rules.flags), unit)
+    request = unit.archs, unit.requested, unit.rules.archs
+    first = _first_alike().setdefault((place, unit.kind, request, unit.rules.flags), unit)
     shared = unit if _differs_for_each_file(first) else first
     settings = _settings_before_building(shared)
     has_generated_options = any(node.has_builder() for node in settings.option_files)
@@ -135,7 +136,7 @@ def _settings(unit: Unit) -> Settings:
     if not compat.is_reading():
         warn_of_unmatched_patterns()
     user, switches, host_flags, flags = _expand(unit, toolkit, SUBST_CMD)
-    check_flags(unit, user, host_flags)
+    check_flags(unit, toolkit, user, host_flags)
     signed_flags = _expand(unit, toolkit, SUBST_SIG)[-1] if _has_unsigned_flags(unit) else flags
     flags += original_folder_flags(unit.source, header_flags_of(flags, environ), toolkit.host)
     header_flags, before = header_flags_of(flags, environ), include_dirs_of(dependencies)
@@ -247,10 +248,16 @@ def _switches(unit: Unit, toolkit: Toolkit, user: UserFlags) -> Switches:
     lto, check_ptx = is_on(env, "CUDA_LTO") or user.lto, is_on(env, "CUDA_CHECK_PTX", True)
     if check_ptx and "ptxas" not in toolkit.programs:
         session().notice(f"PTX is not checked: the toolkit at {toolkit.root} has no ptxas.")
+    refuses_rdc = user.values.get("-rdc") == "false"
+    if refuses_rdc and (lto or user.rdc):
+        raise CudaError(
+            "The flags hold -rdc=false, but CUDA_LTO or another flag asks for relocatable code. Remove one."
+        )
     return Switches(
         debug=is_on(env, "CUDA_DEBUG"),
         lineinfo=is_on(env, "CUDA_LINEINFO"),
-        rdc=is_on(env, "CUDA_RDC") or user.rdc or lto,
+        rdc=(is_on(env, "CUDA_RDC") and not refuses_rdc) or user.rdc or lto,
+        ewp="-ewp" in user.values,
         lto=lto,
         only_lto=is_on(env, "CUDA_LTO") or "-dlto" in user.values,
         pic=is_on(env, "CUDA_PIC", True),

@@ -19,13 +19,12 @@ from ..scons.subst import depends_on_files, environ_of, words_of
 from ..scons.variables import DISCOVERED_NVCC, OTHER_COMPILERS
 from ..toolchain.command import VIRTUAL_KINDS
 from ..toolchain.flags import FLAG_VARIABLES, UserFlags
-from ..toolchain.host import find_host, host_in, host_words, is_nvcc, without_launcher
+from ..toolchain.host import find_host, host_in, host_words, is_default_host, is_nvcc, without_launcher
 from ..toolchain.locate import Search, locate, program_path
 from ..toolchain.toolkit import Toolkit, load_toolkit
 from .option_files import user_flags_in, user_flags_with
 
 _Variables = tuple[tuple[str, str], ...]
-_DEFAULT_CXX = ("", "g++", "c++")
 _NVCC_VARIABLES = (*FLAG_VARIABLES, "PTXAS_FLAGS", "CUDAFE_FLAGS")
 
 
@@ -79,7 +78,7 @@ def _load_toolkit(
     search: Search, host: str, origin: str, variables: _Variables, probe_flags: tuple[str, ...]
 ) -> Toolkit:
     """`origin` is the setting that names the host compiler."""
-    found, environ, is_default = locate(search), dict(variables), origin == "CXX" and host in _DEFAULT_CXX
+    found, environ, is_default = locate(search), dict(variables), is_default_host(host, origin)
     if user_flags_with(environ, " ".join(environ.get(name, "") for name in FLAG_VARIABLES).split()).archs:
         raise CudaError(
             f"{' or '.join(FLAG_VARIABLES)} in env['ENV'] names architectures, which nvcc would put into "
@@ -89,11 +88,8 @@ def _load_toolkit(
     compiler = find_host(_from_top(host) if os.path.dirname(host) else host, origin, path)
     toolkit = load_toolkit(found, compiler, environ, session().cache_root, is_default, probe_flags)
     notices = [*found.notices, toolkit.version_mismatch]
-    if not is_default and not os.path.samefile(compiler, toolkit.host.path):
-        notices.append(
-            f"The host compiler is {toolkit.host.path}, and not {compiler} from {origin}: a -ccbin in a "
-            f"wrapper of nvcc, or in {' or '.join(FLAG_VARIABLES)}, comes first."
-        )
+    if not is_default:
+        toolkit.check_host(compiler, origin)
     notices += [
         f"{name} is set in the shell, but SCons does not pass it on to nvcc. To use it, set "
         f"env['ENV']['{name}']."
@@ -162,14 +158,24 @@ def _user_flags(words: tuple[str, ...], variables: _Variables) -> UserFlags:
 def arch_settings(env: Environment, kind: str = "object", user: UserFlags | None = None) -> ArchSettings:
     user = user or user_flags(env, kind)
     return ArchSettings(
-        archs=text_of(env, env.get("CUDA_ARCHS")),
+        archs=archs_text(env, env.get("CUDA_ARCHS")),
         in_flags=user.arch_flags.text(for_ptx=kind in VIRTUAL_KINDS),
         variables=request_variables(os.environ),
-        fallback=text_of(env, env.get("CUDA_FALLBACK_ARCHS")),
+        fallback=archs_text(env, env.get("CUDA_FALLBACK_ARCHS")),
         detect=is_on(env, "CUDA_DETECT_ARCHS", True),
         specific=is_on(env, "CUDA_ARCH_SPECIFIC"),
         flags_add=user.archs_only_in_files,
     )
+
+
+def archs_text(env: Environment, value: object) -> str:
+    """A pair such as (8, 6) is one compute capability, not a list."""
+    if isinstance(value, tuple) and len(value) == 2 and value[1] in range(10):
+        return f"{value[0]}.{value[1]}"
+    if isinstance(value, (list, tuple, set, frozenset)):
+        items = sorted(value, key=str) if isinstance(value, (set, frozenset)) else value
+        return " ".join(filter(None, (archs_text(env, item) for item in items)))
+    return text_of(env, value)
 
 
 def available_archs(env: Environment, toolkit: Toolkit | None) -> Available:

@@ -61,7 +61,7 @@ def places_of(default: Environment, toolkit: Toolkit, *targets: Node) -> Places:
 
 
 def library_headers(target: Node, toolkit: Toolkit, include_path: Sequence[str]) -> tuple[Dependency, ...]:
-    """The trees of those libraries whose headers are in wheels. `include_path` is the project's own."""
+    """The trees of those libraries whose headers nvcc does not find. `include_path` is the project's own."""
     env = target.env
     names, optional = library_names(env), env.get(HEADERS_OF_LIBRARIES, ())
     if not names and not optional:
@@ -79,4 +79,4 @@ def _header_folders(
     for name in names:  # headers alone are enough until something is linked
         if not places.header(name, include_path) and not places.library(name):
             raise CudaError(places.not_found(name))
-    return list(dict.fromkeys(filter(None, map(places.wheel_headers, with_companions([*names, *optional])))))
+    return list(dict.fromkeys(filter(None, map(places.extra_headers, with_companions([*names, *optional])))))

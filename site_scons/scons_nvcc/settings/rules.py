@@ -8,15 +8,16 @@ from ..base.errors import CudaError
 from ..base.patterns import Patterns
 from ..base.values import count, size_in_bytes, switch
 from ..cuda.archs import Arch
-from ..cuda.request import ArchSettings, check_known, expand, words
+from ..cuda.request import ArchSettings, check_known, expand
 from ..cuda.rules import RuleSettings, combined, narrowed, parse_support
-from ..scons.arguments import as_list, is_file_node, nodes_of, path_text, text_of
+from ..cuda.spellings import words
+from ..scons.arguments import as_list, is_file_node, nodes_of, path_text
 from ..scons.folders import is_configure_check
 from ..scons.protocols import Environment, Node
 from ..scons.session import identity_of, once, session
 from ..scons.variables import RULES
 from ..toolchain.toolkit import Toolkit
-from .environment import arch_settings, available_archs, requested_archs, toolkit_for, toolkit_of
+from .environment import arch_settings, archs_text, available_archs, requested_archs, toolkit_for, toolkit_of
 
 
 class Rule:
@@ -35,6 +36,10 @@ class Rule:
             return bool(archs_for(self._env, self._settings, arch_settings(self._env), toolkit_of(self._env)))
         except CudaError:
             return True
+
+    @property
+    def flags(self) -> tuple[object, ...]:
+        return self._settings.flags
 
     def _is_for_another_variant_than(self, source: Node) -> bool:
         in_variants = len(self._folders) > 1 and len(paths_of(source)) > 1
@@ -63,8 +68,8 @@ def cuda_rule(
     lines, script = pattern_lines(env, patterns), env.fs.getcwd().srcnode().get_abspath()
     words_given = tuple(env.Split(flags) if isinstance(flags, str) else as_list(flags))
     settings = RuleSettings(
-        archs=" ".join(words(text_of(env, archs))) or None,
-        supports=None if supports is None else parse_support(text_of(env, supports)),
+        archs=" ".join(words(archs_text(env, archs))) or None,
+        supports=None if supports is None else parse_support(archs_text(env, supports)),
         flags=words_given,
         flags_by_rule=(
             (f"CudaRule({', '.join(map(repr, lines))}) in {script}", " ".join(map(str, words_given))),

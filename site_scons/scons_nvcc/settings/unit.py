@@ -29,8 +29,8 @@ class Unit:
     """The target is a checked-in PTX file."""
     tolerates_errors: bool = False
     """A failed compile writes its message into the output, for CudaEmbed's fallback='any-error'."""
-    requested: str = ""
-    """The text of CUDA_ARCHS and the architecture flags at the builder call."""
+    requested: tuple[Arch, ...] = ()
+    """The architectures that were asked for at the builder call, before a rule's supports= narrowed them."""
 
     @property
     def env(self) -> Environment:

@@ -55,6 +55,12 @@ class Switches:
     pic: bool = True
     check_ptx: bool = True
     can_seed: bool = True
+    ewp: bool = False
+    """-ewp, nvcc's extensible whole program."""
+
+    @property
+    def needs_device_link(self) -> bool:
+        return self.rdc or self.ewp
 
 
 def shared_flags(
@@ -77,10 +83,10 @@ def shared_flags(
     if switches.rdc:
         flags.append("-rdc=true")
     flags += user.words
-    has_figures = user.shows_resources and not switches.rdc
+    has_figures = user.shows_resources and not switches.needs_device_link
     if kind not in VIRTUAL_KINDS and not has_figures and not (switches.lto and kind in OBJECT_KINDS):
         # With -rdc, --resource-usage prints a warning and no figures.
-        flags.append("-Xptxas=-v" if switches.rdc else "--resource-usage")
+        flags.append("-Xptxas=-v" if switches.needs_device_link else "--resource-usage")
     length = sum(len(flag) + 3 for flag in flags)
     if length > COMMAND_LIMIT:
         raise CudaError(

@@ -48,6 +48,8 @@ class UserFlags:
     """Without the flags that the tool writes itself, such as -gencode and -rdc."""
     values: Mapping[str, str]
     """The last value of each option, by its short name. Options files and nvcc's variables count."""
+    options: tuple[Option, ...]
+    """All of those, in the order in which nvcc reads them."""
     arch_flags: ArchFlags
     archs_only_in_files: bool
     host_compiler: str
@@ -68,6 +70,10 @@ class UserFlags:
     @property
     def rdc(self) -> bool:
         return self.values.get("-rdc") == "true" or not {"-dc", "-r", "-dlink"}.isdisjoint(self.values)
+
+    @property
+    def nvlink_flags(self) -> tuple[str, ...]:
+        return tuple(f"-Xnvlink={option.value}" for option in self.options if option.name == "-Xnvlink")
 
     @property
     def shows_resources(self) -> bool:
@@ -98,6 +104,7 @@ def read_user_flags(
     return UserFlags(
         words=tuple(word for option in given if option.name not in _REWRITTEN for word in option.words),
         values=values,
+        options=tuple(every),
         arch_flags=read_arch_flags(given, "-dlto" in values),
         archs_only_in_files=all(option.file for option in given if option.name in ARCH_OPTIONS),
         host_compiler=own.get("-ccbin", ""),

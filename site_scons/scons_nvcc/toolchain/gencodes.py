@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from ..base.errors import CudaError
 from ..cuda.archs import Arch
-from ..cuda.request import parse_arch
+from ..cuda.spellings import parse_arch
 from .options import Option
 
 ARCH_OPTIONS = ("-arch", "-code", "-gencode")
@@ -47,13 +47,14 @@ class ArchFlags:
     gencodes: tuple[Gencode, ...] = ()
     keyword: str = ""
     """The value of an `-arch` that names no single architecture, such as `native` or `all`."""
-    left_out: str = ""
-    """The plain PTX that nvcc adds for `-arch=sm_90a`, and we do not: it fails on wgmma."""
+    implied: str = ""
+    """`90` for `-arch=sm_90a`, to which nvcc adds the plain PTX of compute_90, except with -ptx."""
 
     def text(self, for_ptx: bool = False) -> str:
         """Spelt as in CUDA_ARCHS. The PTX of `arch=compute_80,code=sm_86` is that of compute_80."""
         codes = (replace(each, number=each.source) if for_ptx else each for each in self.gencodes)
-        return " ".join(filter(None, [self.keyword, *(each.spelling for each in codes)]))
+        implied = f"compute_{self.implied}" if self.implied and not for_ptx else ""
+        return " ".join(filter(None, [self.keyword, *(each.spelling for each in codes), implied]))
 
 
 def read_arch_flags(given: Sequence[Option], lto: bool = False) -> ArchFlags:
@@ -74,8 +75,7 @@ def read_arch_flags(given: Sequence[Option], lto: bool = False) -> ArchFlags:
     for option in given:
         if option.name == "-gencode":
             gencodes += _gencodes(*_keywords(option.value))
-    is_left_out = plain and Gencode(plain, "compute", plain) not in gencodes
-    return ArchFlags(tuple(dict.fromkeys(gencodes)), keyword, plain if is_left_out else "")
+    return ArchFlags(tuple(dict.fromkeys(gencodes)), keyword, plain)
 
 
 def gencodes_for(

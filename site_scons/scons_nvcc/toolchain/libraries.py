@@ -32,36 +32,40 @@ class Places:
     def library(self, name: str, has_our_headers: bool = True) -> str | None:
         return find_library(name, self._library_folders(name, has_our_headers), self.toolkit.host)
 
-    def wheel_headers(self, name: str) -> str | None:
-        """The include folder of its wheel, unless the toolkit has its headers."""
-        family = family_of(name)
+    def extra_headers(self, name: str) -> str | None:
+        """Its include folder, in a wheel or in a subfolder of the toolkit. None if nvcc finds its headers."""
+        family = self._family(name)
         if not family or _header_in(family, self.toolkit.include_dirs):
             return None
-        folders = (os.path.join(root, "include") for root in self._wheels(family))
+        folders = (
+            os.path.join(root, "include") for root in (*self._in_toolkit(family), *self._wheels(family))
+        )
         return next((folder for folder in folders if _header_in(family, [folder])), None)
 
     def header(self, name: str, own: Iterable[str] = ()) -> str | None:
         """One of its headers. `own` are the project's include folders."""
-        family, toolkit = family_of(name), self.toolkit
-        folders = [*own, *toolkit.include_dirs, self.wheel_headers(name), *toolkit.host.include_dirs]
+        family, toolkit = self._family(name), self.toolkit
+        folders = [*own, *toolkit.include_dirs, self.extra_headers(name), *toolkit.host.include_dirs]
         return _header_in(family, filter(None, folders)) if family else None
 
     def wheel_folder(self, name: str, path: str) -> str | None:
         """Where a library's wheel puts it, relative to site-packages."""
-        family = family_of(name)
+        family = self._family(name)
         if family is None:
             return None
         found = (folder for root, folder in self._wheels(family).items() if path.startswith(root + os.sep))
-        return f"{next(found, family.wheel_folder(self.toolkit.version[0]))}/lib"
+        if folder := next(found, None):
+            return f"{folder}/{os.path.basename(os.path.dirname(path))}"
+        return f"{family.wheel_folder(self.toolkit.version[0])}/lib"
 
     def not_found(self, name: str) -> str:
-        toolkit, family, major = self.toolkit, family_of(name), self.toolkit.version[0]
+        toolkit, family, major = self.toolkit, self._family(name), self.toolkit.version[0]
         tried = dict.fromkeys(self._library_folders(name, True))
         wheel = family.wheel(major) if family else ""
         hint = "" if name in COMMON_NAMES or "_" in name else did_you_mean(name, COMMON_NAMES)
         others = sorted({each for site in self.sites for each in _installed(family, site)} - {wheel})
         fix = f"Run `pip install {wheel}`" if wheel else "Install it"
-        if "_static" in name:
+        if wheel and "_static" in name:
             fix = f"The wheel {wheel} may hold only the shared one. Link that, or install the whole toolkit"
         return (
             f"The toolkit at {toolkit.root} has no lib{name} for {toolkit.host.target}, and neither have "
@@ -72,26 +76,37 @@ class Places:
         )
 
     def _library_folders(self, name: str, has_our_headers: bool) -> list[str]:
-        toolkit, family = self.toolkit, family_of(name)
-        roots = self._wheels(family) if family else ()
-        wheels = [os.path.join(root, toolkit.host.wheel_libraries) for root in roots]
+        toolkit, family = self.toolkit, self._family(name)
+        subfolders = self._library_folders_in(self._in_toolkit(family) if family else ())
+        wheels = self._library_folders_in(self._wheels(family) if family else ())
         system = []
         if toolkit.host.links_elf:
             system = [f"/usr/lib/{toolkit.host.target}", "/usr/lib64", "/usr/lib", "/usr/local/lib"]
         # Code that was not given a wheel's headers has read the system's, if there are any.
         system_first = family and family.is_separate and not has_our_headers
         others = [*system, *wheels] if system_first else [*wheels, *system]
-        return [*self.own, *toolkit.library_dirs, *others, *toolkit.stub_dirs]
+        return [*self.own, *toolkit.library_dirs, *subfolders, *others, *toolkit.stub_dirs]
+
+    def _library_folders_in(self, roots: Iterable[str]) -> list[str]:
+        usual = self.toolkit.host.wheel_libraries
+        return [
+            os.path.join(root, "lib64" if os.path.isdir(os.path.join(root, "lib64")) else usual)
+            for root in roots
+        ]
+
+    def _family(self, name: str) -> Family | None:
+        return family_of(name, self.toolkit.version[0])
+
+    def _in_toolkit(self, family: Family) -> list[str]:
+        return [os.path.join(self.toolkit.root, *family.in_toolkit.split("/"))] if family.in_toolkit else []
 
     def _wheels(self, family: Family) -> dict[str, str]:
         """Where a wheel for this major version would be: as absolute folders, and within site-packages."""
         major, found = self.toolkit.version[0], {}
         for site in self.sites:
             installed = _installed(family, site)
-            is_ours = (
-                f"{family.package}-cu{major}" in installed if installed else family.has_own_folder(major)
-            )
-            own = [family.folder] if is_ours and family.folder else []
+            is_for_another_major = installed and f"{family.package}-cu{major}" not in installed
+            own = [] if is_for_another_major else family.own_folders(major)
             for folder in (*own, f"nvidia/cu{major}"):
                 found[os.path.join(site, *folder.split("/"))] = folder
         return found
@@ -123,7 +138,7 @@ def find_library(name: str, folders: Iterable[str], host: HostCompiler) -> str |
 
 def _installed(family: Family | None, site: str) -> list[str]:
     """Its wheels with a major version in their names. Those all install into the same folder."""
-    pattern = family and f"{family.package.replace('-', '_')}_cu[0-9]*.dist-info"
+    pattern = family and family.package and f"{family.package.replace('-', '_')}_cu[0-9]*.dist-info"
     paths = glob.glob(os.path.join(glob.escape(site), pattern)) if pattern else []
     return [os.path.basename(path).partition("-")[0].replace("_", "-") for path in paths]
 

@@ -7,9 +7,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from ..base.cache import recall, remember
+from ..base.errors import CudaError
 from ..base.fingerprint import files_fingerprint
 from ..cuda.archs import Arch
-from ..cuda.request import parse_arch
+from ..cuda.spellings import parse_arch
 from .flags import FLAG_VARIABLES
 from .header_tree import HeaderTree, ToolkitTree
 from .host import HostCompiler, host_compiler
@@ -72,6 +73,14 @@ class Toolkit:
     def quiet_flags(self, host_flags: Sequence[str]) -> list[str]:
         """These keep the warnings that a project has turned on off the toolkit's headers."""
         return list(map(self.host.forwarded, self.host.for_toolkit_headers(host_flags, self.include_dirs)))
+
+    def check_host(self, asked: str, origin: str) -> None:
+        if not os.path.samefile(asked, self.host.path):
+            raise CudaError(
+                f"{origin} asks for the host compiler {asked}, but a -ccbin in a wrapper of nvcc, or in "
+                f"{' or '.join(FLAG_VARIABLES)}, makes nvcc use {self.host.path}. Remove that flag, or set "
+                "NVCC_CCBIN to its compiler."
+            )
 
     @property
     def version_mismatch(self) -> str | None:

@@ -19,6 +19,7 @@ __all__ = [
     "host_compiler",
     "host_in",
     "host_words",
+    "is_default_host",
     "is_nvcc",
     "probe_host",
     "selecting_flags",
@@ -34,6 +35,11 @@ def without_launcher(command: Sequence[str]) -> list[str]:
     while len(rest) > 1 and os.path.basename(rest[0]).removesuffix(".exe") in _LAUNCHERS:
         del rest[0]
     return rest
+
+
+def is_default_host(name: str, origin: str) -> bool:
+    """Whether nobody has chosen it."""
+    return origin == "CXX" and name in ("", "g++", "c++")
 
 
 def is_nvcc(name: str) -> bool:

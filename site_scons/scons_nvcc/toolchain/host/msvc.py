@@ -77,7 +77,12 @@ class Msvc(HostCompiler):
         # nvcc's default is the static C runtime. Say so, unless the project has chosen one.
         chosen = self.target_flags([*given, *(flag.removeprefix("-Xcompiler=") for flag in translated)])
         # Without /FS, compiles that run side by side with -g or /Zi fail on their shared .pdb file.
-        return ["-D_USE_MATH_DEFINES", "-Xcompiler=/FS", *([] if chosen else ["-Xcompiler=/MT"])]
+        # Empty, as a source defines it: another value would give warning C4005.
+        is_defined = any(
+            re.fullmatch(r"(-Xcompiler=)?[-/]D_USE_MATH_DEFINES\b.*", flag) for flag in translated
+        )
+        math = [] if is_defined else ["-D_USE_MATH_DEFINES="]
+        return [*math, "-Xcompiler=/FS", *([] if chosen else ["-Xcompiler=/MT"])]
 
     def target_flags(self, host_flags: Sequence[str]) -> list[str]:
         return [flag for flag in host_flags if re.fullmatch(_C_RUNTIME, flag)]
