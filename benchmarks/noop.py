@@ -23,8 +23,7 @@ from scons_nvcc.toolchain.locate import Search, locate
 FAKE_COMPILER = """#!/bin/sh
 case " $* " in *" -o "*) ;; *) exec {nvcc} "$@" ;; esac
 while [ $# -gt 0 ]; do
-    case $1 in -o) echo "$2" > "$2" ;; -MF) depfile=$2 ;; esac
-    source=$1
+    case $1 in -o) echo "$2" > "$2" ;; -MF) depfile=$2 ;; *.cu) source=$1 ;; esac
     shift
 done
 [ -z "$depfile" ] || {{ printf 'k.o : %s \\\\\\n' "$source"; cat {depfile}; }} > "$depfile"

@@ -11,6 +11,7 @@ from support.project import Project, need
 from support.standin import make_toolkit
 
 NOT_QUICK = {"nvcc", "zig", "rustc", "browser", "windows"}
+BUILDS = {"graph", "nvcc", "zig"}
 PLATFORMS = {"windows", "aarch64"}
 
 # A busy machine must not fail a test.
@@ -24,8 +25,14 @@ def pytest_collection_modifyitems(config, items):
     left_out = [item for item in items if any(map(item.get_closest_marker, unasked))]
     config.hook.pytest_deselected(items=left_out)
     items[:] = [item for item in items if item not in left_out]
+    seen = set()
     for item in items:
-        if NOT_QUICK.isdisjoint(item.fixturenames) and not item.get_closest_marker("slow"):
+        is_slow = item.get_closest_marker("slow")
+        if not is_slow and not BUILDS.isdisjoint(item.fixturenames):
+            if item.function in seen:
+                item.add_marker(pytest.mark.repeat)
+            seen.add(item.function)
+        if NOT_QUICK.isdisjoint(item.fixturenames) and not is_slow:
             item.add_marker(pytest.mark.quick)
         if "graph" in item.fixturenames:
             item.add_marker(pytest.mark.graph)

@@ -124,7 +124,7 @@ class Disk:
         if folder not in self._listings:
             path, names = os.path.join(self._top, folder), {os.pardir, ""}  # "" starts an absolute name
             for each in dict.fromkeys([path, self._original(path)]):
-                names.update(self.project.declared_in(each))
+                names.update(map(os.path.normcase, self.project.declared_in(each)))
                 for place in (each, *self._in_repositories(each)):
                     with contextlib.suppress(OSError):
                         names.update(map(os.path.normcase, os.listdir(place)))

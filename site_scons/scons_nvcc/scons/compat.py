@@ -105,7 +105,7 @@ def known_node(path: str) -> Node | None:
     drive, rest = os.path.splitdrive(path)
     node: Node | None = root_folder(drive)
     for part in filter(None, rest.split(os.sep)):
-        node = entries(node).get(os.path.normcase(part))
+        node = entry(node, part)
     return node
 
 
@@ -121,6 +121,11 @@ def alias_named(name: str) -> Node | None:
 def entries(folder: Node | None) -> Mapping[str, Node]:
     """The nodes that SCons has made in a folder, with `.` and `..`. Nothing for a file."""
     return getattr(folder, "entries", {})
+
+
+def entry(folder: Node | None, name: str) -> Node | None:
+    """On Windows SCons's keys are in upper case, and those of os.path.normcase in lower case."""
+    return entries(folder).get(SCons.Node.FS._my_normcase(name))
 
 
 def children_of_folder(folder: Node) -> list[Node]:

@@ -32,7 +32,7 @@ class NodeProject:
     def original_of(self, path: str) -> str | None:
         drive, rest = os.path.splitdrive(os.path.normpath(path))
         folder, parts = compat.root_folder(drive), rest.split(os.sep)[1:]
-        while parts and is_dir_node(below := compat.entries(folder).get(os.path.normcase(parts[0]))):
+        while parts and is_dir_node(below := compat.entry(folder, parts[0])):
             folder, parts = below, parts[1:]
         source_folder = copied_from(folder)
         return os.path.join(source_folder.get_abspath(), *parts) if source_folder else None

@@ -28,7 +28,7 @@ template __attribute__((global)) void loop<1>(float*, int);
 __attribute__((global)) void plain(float* x) { x[0] = shared(x[1]) * 3; }
 """
 _DIFFER_FOR_EACH_FILE = ("--orig_src_file_name", "--orig_src_path_name", "--frandom-seed")
-_INTERRUPTED = (-signal.SIGINT, -signal.SIGKILL, -signal.SIGTERM)
+_INTERRUPTED = (-signal.SIGINT, -signal.SIGTERM, -9)  # SIGKILL has no name on Windows
 
 
 def halves_pass_self_test(runner: Runner, cicc: Phase) -> bool:
