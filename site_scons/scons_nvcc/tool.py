@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -92,6 +93,7 @@ def _method(name: str) -> Callable[..., object]:
     return method
 
 
+@functools.cache
 def _objects_module() -> stock_builders.Objects:
     from .builders import objects
 

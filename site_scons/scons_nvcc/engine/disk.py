@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 from ..base.files import file_digest, read_if_there, remove, write_atomically
@@ -69,6 +69,12 @@ class Disk:
             if not self.project.is_generated(path):
                 self._digests[name] = known
         return known
+
+    def changed(self, digests: Mapping[str, str]) -> Iterator[str]:
+        """The files that no longer have these digests. Most are headers that another output has checked."""
+        known = self._digests
+        unsure = [name for name, content in digests.items() if known.get(name) != content]
+        return (name for name in unsure if self.digest(name) != digests[name])
 
     def find(self, names: str, folders: str) -> str:
         """The files that have one of the names in one of the folders. All three have an item a line."""

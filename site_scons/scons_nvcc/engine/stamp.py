@@ -50,9 +50,8 @@ class Stamp:
         """What has changed, in words. With no `output`, only the inputs count."""
         if not self.is_complete:
             yield "inputs: the last compile could not tell which it had read"
-        for name, content in self.files.items():
-            if disk.digest(name) != content:
-                yield f"headers: {name} changed"
+        for name in disk.changed(self.files):
+            yield f"headers: {name} changed"
         for lookup in self.lookups:
             if (found := disk.find(lookup.names, lookup.folders)) != lookup.found:
                 yield f"headers: {min(set(lines(found)) ^ set(lines(lookup.found)))} came or went"

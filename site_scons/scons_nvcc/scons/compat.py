@@ -93,7 +93,8 @@ def has_changed(target: Any) -> bool:
 
 def top_folder() -> Folder:
     """The same as env.fs.Top, which is slow on a builder call's overrides."""
-    return cast("Folder", SCons.Node.FS.get_default_fs().Top)
+    top: Folder = SCons.Node.FS.get_default_fs().Top
+    return top
 
 
 def root_folder(drive: str) -> Folder:

@@ -79,9 +79,10 @@ class Session:
 def session() -> Session:
     """It is kept on the top folder's node, so all environments share it."""
     attributes = compat.top_folder().attributes
-    if not hasattr(attributes, "cuda_session"):
-        attributes.cuda_session = Session()
-    return cast(Session, attributes.cuda_session)
+    known: Session | None = getattr(attributes, "cuda_session", None)
+    if known is None:
+        known = attributes.cuda_session = Session()
+    return known
 
 
 def once(function: Function) -> Function:
