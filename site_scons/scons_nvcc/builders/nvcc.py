@@ -70,10 +70,8 @@ def nvcc_job(target: Node) -> ScannedJob:
         reuse_declined=reuse_declined,
         whole_phases_only=settings.whole_phases_only,
     )
-    # The contents of these files change the command, so ninja cannot store it if one is generated.
-    decide_flags = settings.option_files
-    if settings.switches.needs_device_link:
-        decide_flags += (unit.source,)
+    # ninja cannot store a command that a generated file may change.
+    decide_flags = settings.files_behind_flags(unit.source)
     return ScannedJob(
         job,
         functools.partial(run_compile_job, job),

@@ -34,12 +34,8 @@ def read_by_export(unit: Unit) -> list[str]:
     settings = settings_of(unit)
     scanned = files([unit.source, *(unit.target.implicit or ())])
     folders = dict.fromkeys(node.dir.srcnode() for node in scanned if not node.has_builder())
-    # The random seed of relocatable code comes from the source's text.
-    decide_flags = settings.option_files
-    if settings.switches.needs_device_link:
-        decide_flags += (unit.source,)
     return [
-        *(path_of(node) for node in decide_flags if not node.has_builder()),
+        *(path_of(node) for node in settings.files_behind_flags(unit.source) if not node.has_builder()),
         *tools_of(settings.toolkit),
         *(each.tree.root for each in settings.dependencies),
         *(

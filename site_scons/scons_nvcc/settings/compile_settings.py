@@ -71,6 +71,10 @@ class Settings:
     whole_phases_only: bool
     """Reuse uses no undocumented option of cicc, and no result that one made."""
 
+    def files_behind_flags(self, source: Node) -> tuple[Node, ...]:
+        """The files whose contents change the command. Relocatable code gets its seed from the source."""
+        return (*self.option_files, source) if self.switches.needs_device_link else self.option_files
+
 
 def settings_of(unit: Unit) -> Settings:
     """Raises the unit's error, if it has one."""
