@@ -337,8 +337,8 @@ def test_what_is_not_understood_is_left_to_nvcc(cc, flags, reason):
     "flag",
     [
         "-fmad=false",
-        pytest.param("-Xptxas=--split-compile=2", marks=pytest.mark.toolkit(since="12.4")),
-        pytest.param("-Xptxas=--split-compile,2", marks=[slow, pytest.mark.toolkit(since="12.4")]),
+        pytest.param("-Xptxas=--split-compile=2", marks=pytest.mark.toolkit(since="12.8")),
+        pytest.param("-Xptxas=--split-compile,2", marks=[slow, pytest.mark.toolkit(since="12.8")]),
         pytest.param("--device-stack-protector=true", marks=pytest.mark.toolkit(since="12.9")),
         *(pytest.param(flag, marks=slow) for flag in ("-maxrregcount=32", "--restrict", "-nohdinitlist")),
     ],
