@@ -5,6 +5,7 @@
 ./dev bench noop [OPTIONS]    builds with nothing to do, against stock SCons
 ./dev bench embed [OPTIONS]   embedding large images, against bin2c
 ./dev bench torch             builds with nothing to do that use torch's headers
+./dev bench launch            load and launch a kernel, against torch, tvm-ffi and CuPy; needs a GPU and those
 """
 
 from __future__ import annotations
@@ -19,6 +20,7 @@ MODULES = {
     "noop": ".noop",
     "embed": ".embed_size",
     "torch": ".torch_noop",
+    "launch": ".launch",
 }
 
 

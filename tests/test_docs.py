@@ -53,6 +53,23 @@ def test_instances(graph):
     assert "gemm_ptx_gemm_float_64_data" in (graph / "build/gemm_ptx.h").read_text()
 
 
+def test_a_file_for_each_instance(project):
+    template = "#include <cuda_fp16.h>\ntemplate <int> constexpr int tile = 0;\n"
+    project.write(
+        "attention.cuh",
+        template + "template <class T, int N> __global__ void attention(T* x) { x[tile<N>] = *x; }",
+    )
+    for head in (64, 128):
+        project.write(
+            f"head_{head}.cuh", f'#include "attention.cuh"\ntemplate <> constexpr int tile<{head}> = 1;'
+        )
+    project.sconstruct(example("building.md", "file for each"))
+    assert len(project.scons("-j2").compiled) == 4
+    assert project.run("nm", "-C", "build/libattention.a").output.count("void attention<") == 4
+    project.write("head_64.cuh", (project / "head_64.cuh").read_text().replace("= 1", "= 2"))
+    assert project.scons("-j2").compiled == ["build/attention_float_64.cu.o", "build/attention_half_64.cu.o"]
+
+
 def test_recipes_that_depend_on_nvcc(project):
     project.write("ops.cu", "".join(kernel(f"k{index}") for index in range(4)))
     project.write("kernels.cpp", kernel())

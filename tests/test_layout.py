@@ -10,7 +10,20 @@ from scons_nvcc.base.version import VERSION
 from support.project import ROOT
 
 PACKAGE = ROOT / "site_scons" / "scons_nvcc"
-FEATURES = {"link", "embed", "deps", "report", "zig", "progress", "compdb", "ninja", "python", "cargo"}
+FEATURES = {
+    "link",
+    "embed",
+    "deps",
+    "report",
+    "zig",
+    "progress",
+    "compdb",
+    "ninja",
+    "python",
+    "cargo",
+    "standalone",
+    "testing",
+}
 LAYERS = [
     {"base"},
     {"cuda"},

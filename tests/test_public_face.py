@@ -13,6 +13,7 @@ FUNCTIONS = [
     "exists(env)",
     "generate(env)",
     "jobs(fraction=1.0, limit=None)",
+    "load(*sources, text=None, instantiate=(), **variables)",
     "progress(env)",
     "wheel_toolkit()",
 ]
@@ -24,15 +25,17 @@ METHODS = [
     "CudaCutlass(commit=None, url=None, path=None)",
     "CudaDeviceLink(target, objects, **variables)",
     "CudaEmbed(target, inputs, kinds=('ptx',), mode='embed', directory=None, names=None, symbol=None, "
-    "getter=None, fallback=None, enabled=True, available_name=None, message_name=None, **overrides)",
+    "getter=None, fallback=None, enabled=True, available_name=None, message_name=None, launch=False, "
+    "**overrides)",
     "CudaExtension(target, sources, torch=False, abi3=None, python=None, **overrides)",
     "CudaGitDependency(name, url, commit, include=(), extra=(), submodules=False)",
     "CudaHeaders(*folders)",
     "CudaKernelAliases(images)",
     "CudaReport(target, nodes)",
     "CudaRule(patterns, archs=None, supports=None, flags=None, prebuilt=None, threads=None, memory=None, "
-    "register_budget=None, spill_budget=None)",
+    "register_budget=None, spill_budget=None, stack_budget=None)",
     "CudaSources(*places, exclude=(), suffixes=('.cu',), kernels_only=False)",
+    "CudaTest(target, programs, args=(), supports=None, sanitizer=None, timeout=600, require_gpu=False)",
     "CudaToolkit()",
     "Fatbin(target=None, source=None, **overrides)",
     "OptixIR(target=None, source=None, **overrides)",

@@ -14,8 +14,8 @@ from test_public_face import FUNCTIONS, METHODS
 
 PAGE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
 EXAMPLES = {name: example("reference.md", name) for name in re.findall(r"<!-- example: (.+) -->", PAGE)}
-# The stand-in compiler's objects cannot be linked.
-LINKED = ("Program", "CudaDeviceLink", "CudaExtension")
+# The stand-in compiler's objects cannot be linked, and its kernels have no signatures.
+LINKED = ("Program", "CudaDeviceLink", "CudaExtension", "load", "CudaTest")
 FETCHED = ("CudaGitDependency", "CudaCutlass")
 SOURCES = {
     "scale.cu": kernel(),

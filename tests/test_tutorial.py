@@ -3,6 +3,7 @@
 import json
 import re
 import shlex
+import sys
 
 import pytest
 
@@ -28,11 +29,10 @@ def cicc_was_reused(project, output):
 
 def test_every_block_after_the_installation_is_a_step():
     assert len(STEPS) == len(re.findall(r"^```\w", PAGE, re.MULTILINE)) - 1
-    assert {action for action, _, _ in STEPS} == {"write", "append", "run"}
+    assert {action for action, _, _ in STEPS} == {"write", "append", "run", "launch"}
 
 
-@pytest.mark.slow
-def test_the_tutorial(project):
+def follow(project, has_gpu):
     last_edit = ""
     for action, name, text in STEPS:
         if action == "run":
@@ -40,9 +40,23 @@ def test_the_tutorial(project):
             if last_edit.startswith("//"):
                 assert cicc_was_reused(project, "scale.cu.o")
             last_edit = ""
+        elif action == "launch":
+            if has_gpu:
+                check_transcript(project, text.replace("python", f"{sys.executable} -B"))
         else:
             project.write(name, ((project / name).read_text() if action == "append" else "") + text)
             last_edit = text
     project.scons("-c")
     left = {path.name for path in project.folder.glob("[!.]*")}
-    assert left == {"SConstruct", "factor.h", "scale.cu", "shift.cu"}
+    assert left == {"SConstruct", "factor.h", "scale.cu", "shift.cu", "try.py"}
+
+
+@pytest.mark.slow
+def test_the_tutorial(project):
+    follow(project, has_gpu=False)
+
+
+@pytest.mark.gpu
+def test_the_tutorial_with_its_launch(project, gpu):
+    pytest.importorskip("torch")
+    follow(project, has_gpu=True)

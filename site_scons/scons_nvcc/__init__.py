@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .scons.protocols import Environment
 
-__all__ = ["add_variables", "checks", "exists", "generate", "jobs", "progress", "wheel_toolkit"]
+__all__ = ["add_variables", "checks", "exists", "generate", "jobs", "load", "progress", "wheel_toolkit"]
 
 # Python names a subpackage here when it is first imported. Later, that would replace the function below.
 import_module(".progress", __name__)
@@ -66,6 +66,13 @@ def checks() -> dict[str, Callable[..., bool]]:
     from .builders.checks import CHECKS
 
     return dict(CHECKS)
+
+
+def load(*sources: object, text: str | None = None, instantiate: object = (), **variables: object) -> Any:
+    """Build CUDA sources for this machine's GPU, and return their kernels, ready to be launched."""
+    from .standalone.load import load
+
+    return load(sources, text, instantiate, variables)
 
 
 def wheel_toolkit() -> str:

@@ -35,6 +35,7 @@ METHODS = {
     "CudaGitDependency": "deps.scons_dependencies:cuda_git_dependency",
     "CudaCutlass": "deps.scons_dependencies:cuda_cutlass",
     "CudaCompilationDatabase": "compdb.scons_database:cuda_compilation_database",
+    "CudaTest": "testing.scons_test:cuda_test",
     "CudaReport": "report.scons_report:cuda_report",
 }
 _PASSES_OPTIONS_TO = {"CudaCargo": "CudaEmbed"}

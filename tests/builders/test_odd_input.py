@@ -93,7 +93,8 @@ def test_a_cycle_and_a_chain_of_2000_headers(graph):
         graph.write(f"{index}.h", f'#include "{(index + 1) % 2000}.h"\n')
     graph.scons("k.cu.o")
     graph.write("1999.h", '#include "k.cu"\n')
-    assert graph.scons("k.cu.o").compiled == ["k.cu.o"]
+    run = graph.scons("k.cu.o", "--tree=all")
+    assert "+-1999.h" in run.output and run.compiled == []  # the compiler never read it
 
 
 def test_limits_are_refused_under_a_memory_cap(graph):

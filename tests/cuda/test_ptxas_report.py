@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scons_nvcc.cuda.measures import KernelResources
-from scons_nvcc.cuda.resources import budget_faults, is_device_function, split_report
+from scons_nvcc.cuda.resources import Budgets, budget_faults, is_device_function, split_report
 
 SOURCE = """
 __device__ __noinline__ void hungry(float* x) {
@@ -114,8 +114,8 @@ def test_many_kernels():
 
 def test_a_budget_is_the_most_that_is_allowed():
     kernel = KernelResources("_Z1kv", "sm_90", 64, spill_stores=8, spill_loads=12)
-    assert budget_faults([kernel], 64, 12, {}) == budget_faults([kernel], None, None, {}) == []
-    assert budget_faults([kernel], 63, 0, {"_Z1kv": "k()"}) == [
+    assert budget_faults([kernel], Budgets(64, 12), {}) == budget_faults([kernel], Budgets(), {}) == []
+    assert budget_faults([kernel], Budgets(63, 0), {"_Z1kv": "k()"}) == [
         "Kernel k() uses 64 registers on sm_90, over register_budget=63.",
         "Kernel k() spills 12 bytes on sm_90 (8 stored, 12 loaded), over spill_budget=0.",
     ]

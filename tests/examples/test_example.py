@@ -72,12 +72,14 @@ def test_dev_installs_nvidias_wheels_where_there_is_no_nvcc(project, tmp_path):
 
 def build_check(project, arch):
     places = ["-C", ROOT, f"out={project.folder}", f"arch={arch}"]
-    project.scons(*places, "kernels", "ptx", "check")
-    assert project.is_up_to_date(*places, "kernels", "ptx", "check")
+    output = project.scons(*places, "kernels", "ptx", "check").output
+    assert project.is_up_to_date(*places, "kernels", "ptx", project / "check")
+    return output
 
 
 def test_the_example_builds(project):
-    build_check(project, "sm_90a")
+    project.environ["CUDA_VISIBLE_DEVICES"] = ""
+    assert "check.xml: no test ran. 1 skipped" in build_check(project, "sm_90a")
     assert len(list(project.folder.glob("*.sm_90a.ptx"))) == 5
     assert "wgmma.mma_async" in (project / "kernels_ptx.h").read_text()
 
@@ -85,7 +87,6 @@ def test_the_example_builds(project):
 @pytest.mark.gpu
 @pytest.mark.parametrize("arch", ["native", "8.0+PTX"])
 def test_the_example_kernels_are_right(project, gpu, arch):
-    build_check(project, arch)
+    assert "check.xml: 1 passed" in build_check(project, arch)
     run = project.run("./check")
-    print(run.output)
-    assert run.status == 0 and run.output.count("right") == (10 if (gpu, arch) == ("sm_90", "native") else 8)
+    assert run.status == 0 and run.output.count("right") == (9 if (gpu, arch) == ("sm_90", "native") else 7)

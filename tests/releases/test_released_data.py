@@ -3,6 +3,7 @@
 import json
 import re
 import shutil
+import sys
 
 import pytest
 
@@ -187,6 +188,13 @@ def test_the_manifest_and_the_report_keep_their_keys(upgrade):
     for name, old in documents.items():
         new = upgrade.read_json(name)
         assert new["version"] == old["version"] and key_paths(old) - key_paths(new) == set()
+    upgrade.project.write("old.json", json.dumps(documents["report.json"]))
+    compared = upgrade.project.run(
+        sys.executable, "-m", "scons_nvcc.cli.main", "diff", "old.json", "report.json"
+    )
+    assert compared.status in (0, 1) and not re.search("added|removed|GPUs|registers", compared.output), (
+        compared.output
+    )
     entries = [module["entries"] for module in upgrade.read_json("build/manifest.json")["modules"]]
     assert entries == [module["entries"] for module in documents["build/manifest.json"]["modules"]]
 

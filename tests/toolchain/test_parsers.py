@@ -217,7 +217,7 @@ def test_gpus_are_read_past_error_text(gpus):
         f"{major}.{minor}\r\n[N/A]\nUnable to determine the device handle for GPU 1.0"
         for major, minor in gpus
     ]
-    assert parse_gpus("\n".join(lines)) == tuple(sorted(set(gpus)))
+    assert parse_gpus("\n".join(lines)) == list(gpus)
 
 
 @EXAMPLES

@@ -6,9 +6,9 @@ fn noDevice() callconv(.c) c_int {
 
 comptime {
     for (.{
-        "cuInit",               "cuDeviceGet",      "cuDevicePrimaryCtxRetain", "cuCtxSetCurrent",
-        "cuMemAlloc_v2",        "cuMemcpyHtoD_v2",  "cuMemcpyDtoH_v2",          "cuMemFree_v2",
-        "cuDeviceGetAttribute", "cuModuleLoadData", "cuModuleGetFunction",      "cuModuleUnload",
-        "cuCtxGetDevice",       "cuLaunchKernel",
+        "cuInit",               "cuDeviceGet",          "cuDevicePrimaryCtxRetain", "cuCtxSetCurrent",
+        "cuMemAlloc_v2",        "cuMemcpyHtoD_v2",      "cuMemcpyDtoH_v2",          "cuMemFree_v2",
+        "cuDeviceGetAttribute", "cuLibraryLoadData",    "cuLibraryGetKernel",       "cuCtxGetDevice",
+        "cuLaunchKernel",       "cuKernelSetAttribute",
     }) |name| @export(&noDevice, .{ .name = name });
 }

@@ -1,9 +1,9 @@
-//! Launches both kernels through the generated bridge, and checks what they compute.
+//! Launches both kernels through the generated launchers, and checks what they compute.
 
 const std = @import("std");
 const kernels = @import("kernels");
 
-const Address = u64;
+const Address = *anyopaque;
 const block_size = 256;
 
 extern fn cuInit(flags: c_uint) c_int;
@@ -14,19 +14,6 @@ extern fn cuMemAlloc_v2(address: *Address, size: usize) c_int;
 extern fn cuMemFree_v2(address: Address) c_int;
 extern fn cuMemcpyHtoD_v2(to: Address, from: *const anyopaque, size: usize) c_int;
 extern fn cuMemcpyDtoH_v2(to: *anyopaque, from: Address, size: usize) c_int;
-extern fn cuLaunchKernel(
-    function: kernels.CUfunction,
-    grid_x: c_uint,
-    grid_y: c_uint,
-    grid_z: c_uint,
-    block_x: c_uint,
-    block_y: c_uint,
-    block_z: c_uint,
-    shared_bytes: c_uint,
-    stream: ?*anyopaque,
-    arguments: [*]const *const anyopaque,
-    extra: ?*anyopaque,
-) c_int;
 
 pub fn main() !void {
     var device: c_int = undefined;
@@ -40,20 +27,16 @@ pub fn main() !void {
 }
 
 fn runAbout() !void {
-    const module = try kernels.about.load();
-    defer module.unload();
     var sm_version: u32 = 0;
     const answer = try upload(std.mem.asBytes(&sm_version));
     defer _ = cuMemFree_v2(answer);
 
-    try launch(try module.getFunction(.built_for), 1, &.{&answer});
+    try kernels.about.launch(.built_for, threads(1), .{answer});
     try download(std.mem.asBytes(&sm_version), answer);
     std.debug.print("about: built for sm_{d}\n", .{sm_version});
 }
 
 fn runSaxpy() !void {
-    const module = try kernels.saxpy.load();
-    defer module.unload();
     const a: f32 = 3;
     const count: u32 = 1000;
     var x: [count]f32 = undefined;
@@ -64,7 +47,7 @@ fn runSaxpy() !void {
     const device_y = try upload(std.mem.asBytes(&y));
     defer _ = cuMemFree_v2(device_y);
 
-    try launch(try module.getFunction(.saxpy), count, &.{ &a, &device_x, &device_y, &count });
+    try kernels.saxpy.launch(.saxpy, threads(count), .{ a, device_x, device_y, count });
     try download(std.mem.asBytes(&y), device_y);
     var right: u32 = 0;
     for (x, y) |input, output| right += @intFromBool(output == a * input + 0.5);
@@ -72,9 +55,8 @@ fn runSaxpy() !void {
     if (right != count) return error.WrongResult;
 }
 
-fn launch(function: kernels.CUfunction, threads: u32, arguments: []const *const anyopaque) !void {
-    const blocks = (threads + block_size - 1) / block_size;
-    try check(cuLaunchKernel(function, blocks, 1, 1, block_size, 1, 1, 0, null, arguments.ptr, null));
+fn threads(count: u32) kernels.Launch {
+    return .{ .grid = .{ (count + block_size - 1) / block_size, 1, 1 }, .block = .{ block_size, 1, 1 } };
 }
 
 fn upload(bytes: []const u8) !Address {

@@ -7,6 +7,7 @@ import hashlib
 import json
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 
@@ -54,14 +55,14 @@ def write_checked(path: str, version: int, content: object) -> None:
     write_atomically(path, _heading(version, body) + b"\n" + body)
 
 
-def read_checked(path: str, version: int) -> Any:
+def read_checked(path: str, version: int, parse: Callable[[bytes], object] = json.loads) -> Any:
     """What `write_checked` stored, or None when it is absent, damaged or of another version."""
     try:
         with open(path, "rb") as file:
             heading, _, body = file.read().partition(b"\n")
     except OSError:
         return None
-    return json.loads(body) if heading == _heading(version, body) else None
+    return parse(body) if heading == _heading(version, body) else None
 
 
 def _heading(version: int, body: bytes) -> bytes:

@@ -41,6 +41,12 @@ def child_count() -> int | None:
     return None
 
 
+def processes_with(variable: str) -> list[int]:
+    """Those that were started with this `NAME=value`. Empty where the platform does not tell."""
+    names = filter(str.isdigit, os.listdir("/proc")) if os.path.isdir("/proc") else ()
+    return [int(name) for name in names if variable in _read(f"/proc/{name}/environ").split("\0")]
+
+
 def _control_groups(root: str, controller: str) -> Iterator[str]:
     """The folders of our control group and its parents, of either version: each may set a limit."""
     for line in _read(os.path.join(root, "proc/self/cgroup")).splitlines():

@@ -182,6 +182,17 @@ def wait_for_peak_bytes(process: subprocess.Popen[bytes]) -> int:
     return usage.ru_maxrss * 1024
 
 
+def become(argv: Sequence[str]) -> int:
+    """Replace this process by a program. Where that cannot be done, returns the program's status."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    if sys.platform == "win32":
+        return subprocess.call(argv)
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores them
+        signal.signal(number, signal.SIG_DFL)
+    return os.execv(argv[0], list(argv))
+
+
 def kill_with_children(process: subprocess.Popen[bytes]) -> None:
     """For a process that was started in a session of its own."""
     with contextlib.suppress(OSError):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from SCons.Action import CommandAction
@@ -14,12 +13,10 @@ from SCons.Script import GetOption
 from SCons.Subst import SUBST_RAW
 
 from ..base.errors import CudaError
-from ..engine.advice import needs_depends
-from ..engine.explain import differences
-from ..engine.job import JobContext, run_and_record
+from ..engine.job import JobContext, needs_depends, run_and_record
 from ..engine.record import Record
-from ..scons import compat
-from ..scons.arguments import as_list, is_file_node
+from ..scons import compat, patches
+from ..scons.arguments import as_list
 from ..scons.build_lock import build_lock
 from ..scons.project import NodeProject
 from ..scons.protocols import Environment, Executor, Node
@@ -27,8 +24,9 @@ from ..scons.session import session
 from ..settings.compile_settings import signing_began
 from ..settings.unit import unit_of
 from .declare import obey_cuda_incremental
+from .explaining import reasons_to_rebuild
 from .failed_image import failed_image
-from .outputs import ScannedJob, guarded_outputs, job_of, last_record, shared_disk
+from .outputs import ScannedJob, guarded_outputs, job_of, last_record
 from .scheduling import threads_for
 
 
@@ -46,9 +44,11 @@ class JobAction(CommandAction):  # type: ignore[misc]
         node = _first(target, executor)
         try:
             obey_cuda_incremental(env, node)  # it may have been set after the builder call
-            return list(_job(node).dependencies)
+            scanned = _job(node)
         except CudaError:  # `execute` reports it
             return []
+        patches.list_without_comparing(node, scanned.left_to_stamp)
+        return list(scanned.dependencies)
 
     def get_presig(
         self, target: Sequence[Node], source: object, env: Environment, executor: Executor | None = None
@@ -71,7 +71,7 @@ class JobAction(CommandAction):  # type: ignore[misc]
             line = _job(node).job.command_line(session())
         except CudaError as error:  # `execute` reports it, but under -n that does not run
             return f"{node} cannot be built: {error}" if GetOption("no_exec") else ""
-        reasons = _reasons_to_rebuild(node) if "explain" in GetOption("debug") else ""
+        reasons = reasons_to_rebuild(node) if "explain" in GetOption("debug") else ""
         return reasons + (env.subst(self.cmdstr, SUBST_RAW, [node], node.sources) or line)
 
     def execute(
@@ -129,22 +129,6 @@ def _job(target: Node) -> ScannedJob:
     scanned = job_of(target)
     assert scanned
     return scanned
-
-
-def _reasons_to_rebuild(target: Node) -> str:
-    """SCons names a scanned file that changed. Of anything else it only knows that something did."""
-    job, last = _job(target).job, last_record(target)
-    if not last:
-        return ""
-    disk = shared_disk()
-    files = filter(is_file_node, target.children(scan=False))
-    scanned = {disk.name_of(node.rfile().get_abspath()) for node in files}
-    unscanned = {name: content for name, content in last.stamp.files.items() if name not in scanned}
-    changes = replace(last.stamp, files=unscanned).changes(None, disk, job.include_path.system)
-    return "".join(
-        f"scons-nvcc: rebuilding `{target}' because of its {change}\n"
-        for change in differences(last.signature, job.signature) or changes
-    )
 
 
 def _build_or_mark_as_failed(target: Node) -> None:

@@ -14,7 +14,9 @@ from typing import Any
 from SCons.CacheDir import CacheDir
 from SCons.Script import GetOption
 
-from ..base.files import file_digest, remove
+from ..base.errors import CudaError
+from ..base.files import digest, file_digest, remove
+from ..engine.job import report_growth
 from ..engine.record import Record, read_record, write_record
 from ..engine.side_files import remove_side_files
 from ..engine.stamp import Stamp, status_of
@@ -23,7 +25,7 @@ from ..scons.build_lock import build_lock
 from ..scons.project import NodeProject
 from ..scons.protocols import Environment, Node
 from ..scons.session import once, session
-from .outputs import guarded_outputs, is_done, last_record
+from .outputs import guarded_outputs, is_done, job_of, last_record, shared_disk
 
 
 def check_cache_entries(env: Environment) -> None:
@@ -54,6 +56,14 @@ def _checked_class(own: type) -> type:
 class _Checked:
     """A mixin for CacheDir classes. It checks the entries of CUDA outputs, and leaves the others alone."""
 
+    def cachepath(self, node: Node) -> tuple[str | None, str | None]:
+        """Each version of the scanned headers has its own entry, though SCons does not sign them."""
+        cache: Any = super()
+        folder, path = cache.cachepath(node)
+        if path and (headers := _unsigned_headers(node)):
+            path = path[:-16] + digest(os.fsencode(path[-16:] + headers))[:16]
+        return folder, path
+
     def retrieve(self, node: Node) -> bool:
         cache: Any = super()
         if node not in guarded_outputs() or not (entry := compat.cache_entry(self, node)):
@@ -77,13 +87,23 @@ class _Checked:
         return cache.push(node) if not entry or _store_record(node, entry) else None
 
 
+def _unsigned_headers(target: Node) -> str:
+    try:
+        scanned, disk = job_of(target), shared_disk()
+    except CudaError:  # the action reports it
+        return ""
+    nodes = set(scanned.left_to_stamp if scanned else ()) - set(compat.ignored_by(target))
+    return " ".join(sorted(node.name + disk.digest(node.get_abspath()) for node in nodes))
+
+
 def _keep_if_whole(target: Node, record: Record | None) -> bool:
     output = target.get_abspath()
     if not record or file_digest(output) != record.stamp.output_digest:
         session().notice(f"The CacheDir's copy of {target} is damaged, so it is built again.")
         remove(output)
         return False
-    if guarded_outputs()[target].make_job:
+    if scanned := job_of(target):
+        report_growth(scanned.job, last_record(target), record, session())
         remove_side_files(last_record(target), NodeProject())
         record = replace(record, stamp=replace(record.stamp, output_status=status_of(output)))
         write_record(output, record)
@@ -98,18 +118,18 @@ def _discard(entry: str) -> None:
 
 def _store_record(target: Node, entry: str) -> bool:
     """False keeps the output out of the cache."""
-    digest = file_digest(target.get_abspath())
-    record = last_record(target) if guarded_outputs()[target].make_job else Record(Stamp(digest or ""))
-    if not digest or not record or not record.stamp.is_complete:
+    content = file_digest(target.get_abspath())
+    record = last_record(target) if guarded_outputs()[target].make_job else Record(Stamp(content or ""))
+    if not content or not record or not record.stamp.is_complete:
         return False
     if record.side_files:  # the CacheDir would give the output back without them
         return False
-    if record.stamp.output_digest != digest and not compat.has_post_action(target):
+    if record.stamp.output_digest != content and not compat.has_post_action(target):
         return False  # something else has replaced it
     # It is in the folders that SCons makes, so that whatever prunes those prunes it.
     with contextlib.suppress(OSError):
         if not os.path.exists(entry):
             os.makedirs(os.path.dirname(entry), exist_ok=True)
-            stamp = replace(record.stamp, output_digest=digest, output_status="")
+            stamp = replace(record.stamp, output_digest=content, output_status="")
             write_record(entry, replace(record, stamp=stamp, cost=None))
     return True

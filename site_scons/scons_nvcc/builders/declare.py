@@ -5,9 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import cast
+
+from SCons.Script import GetOption
 
 from ..base.errors import CudaError
 from ..cuda.archs import Arch
+from ..cuda.request import ArchSettings
 from ..cuda.rules import RuleSettings
 from ..scons.protocols import Environment, Node
 from ..scons.session import Skipped, session
@@ -18,6 +22,7 @@ from ..settings.unit import Unit, attach, source_path
 from ..toolchain.toolkit import Toolkit
 from .cache_dir import check_cache_entries
 from .cleaning import clean_with
+from .explaining import name_changed_headers
 from .outputs import Guarded, ScannedJob, guard
 from .scheduling import keep_within_memory
 
@@ -47,9 +52,9 @@ def choose_archs(env: Environment, kind: str, source: Node, rules: RuleSettings)
     """None for a source that is skipped, because its rule supports none of the requested architectures."""
     check_keywords(env)
     try:
-        toolkit = toolkit_for(env, source)
-        given = arch_settings(env, kind, user_flags(env, kind, _options_files_in(rules)))
-        requested, archs = unfiltered_archs(env, rules, given, toolkit), archs_for(env, rules, given, toolkit)
+        toolkit, given = _toolkit_and_request(env, kind, source, _options_files_in(rules))
+        requested = unfiltered_archs(env, rules, given, toolkit)
+        archs = archs_for(env, rules, given, toolkit) if rules.supports else requested
     except CudaError as error:
         return ArchChoice(error=error)
     if archs or not rules.supports:
@@ -60,6 +65,18 @@ def choose_archs(env: Environment, kind: str, source: Node, rules: RuleSettings)
         f"{', '.join(arch.spelling for arch in requested)}."
     )
     return None
+
+
+def _toolkit_and_request(
+    env: Environment, kind: str, source: Node, flags: tuple[object, ...]
+) -> tuple[Toolkit | None, ArchSettings]:
+    known, key = session().answers_of_call, (id(env), kind, source.suffix, flags)
+    if known is None or key not in known:
+        found = toolkit_for(env, source), arch_settings(env, kind, user_flags(env, kind, flags))
+        if known is None:
+            return found
+        known[key] = env, found  # holding the environment keeps its id valid
+    return cast("tuple[Toolkit | None, ArchSettings]", known[key][1])
 
 
 def _options_files_in(rules: RuleSettings) -> tuple[object, ...]:
@@ -79,6 +96,8 @@ def guard_output(
     if make_job:
         clean_with(env, target)
         obey_cuda_incremental(env, target)
+        if "explain" in GetOption("debug"):
+            name_changed_headers()
 
 
 def declare(env: Environment, unit: Unit, make_job: Callable[[Node], ScannedJob]) -> None:

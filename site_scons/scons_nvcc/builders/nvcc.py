@@ -8,9 +8,9 @@ import os
 from SCons.Subst import SUBST_SIG, Literal
 
 from ..base.system import SHELL_OPTION, shell_quote
-from ..engine.compile_job import run_compile_job
 from ..engine.includes import tokens
-from ..engine.job import CompileJob
+from ..engine.job import CompileJob, JobContext
+from ..engine.record import Record
 from ..scons import compat
 from ..scons.protocols import Environment, Node
 from ..scons.session import session
@@ -69,17 +69,27 @@ def nvcc_job(target: Node) -> ScannedJob:
         cache_root=session().cache_root,
         reuse_declined=reuse_declined,
         whole_phases_only=settings.whole_phases_only,
+        needs_declarations=target in session().launched_images,
     )
     # ninja cannot store a command that a generated file may change.
     decide_flags = settings.files_behind_flags(unit.source)
+    headers = scan(unit.source, settings)
     return ScannedJob(
         job,
-        functools.partial(run_compile_job, job),
-        dependencies=[*scan(unit.source, settings), *unlisted],
+        functools.partial(_run, job),
+        dependencies=[*headers.all, *unlisted],
         trees=[each.tree for each in settings.dependencies],
         needs_scons=bool(custom_command or unit.tolerates_errors)
         or any(map(compat.has_builder, decide_flags)),
+        # While scripts are read, one may yet declare a header as generated.
+        left_to_stamp=() if compat.is_reading() else frozenset(headers.plain).difference(unlisted),
     )
+
+
+def _run(job: CompileJob, context: JobContext) -> Record:
+    from ..engine.compile_job import run_compile_job  # a build with nothing to do never imports it
+
+    return run_compile_job(job, context)
 
 
 def nvcc_word(env: Environment) -> object:

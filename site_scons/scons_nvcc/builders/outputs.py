@@ -7,7 +7,7 @@ depends on one Value, the guard, whose Decider checks the output itself and asks
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, cast
 
@@ -29,6 +29,8 @@ from ..scons.requested import files_to_build
 from ..scons.session import inputs_are_final, once, once_final, session
 from ..toolchain.header_tree import HeaderTree
 
+GUARD = "the output, or a file that its compile read"
+
 
 @dataclass(frozen=True)
 class ScannedJob:
@@ -41,6 +43,8 @@ class ScannedJob:
     """They are fetched before it runs."""
     needs_scons: bool = False
     """It depends on more than its data says, so the ninja export cannot store it."""
+    left_to_stamp: Collection[Node] = ()
+    """The dependencies that SCons need not compare, since the Stamp has those that were read."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ def guard(env: Environment, target: Node, guarded: Guarded) -> None:
 
 @once
 def guard_value() -> Node:
-    value = compat.value_node("the output, or a file that its compile read")
+    value = compat.value_node(GUARD)
     cast(Any, value).Decider(lambda value, target, *_: _needs_rebuild(target))
     patches.give_a_path(value, __file__)
     return value

@@ -9,6 +9,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from SCons.Node.FS import find_file
 
@@ -19,7 +20,13 @@ from ..scons.session import once_final
 from ..settings.compile_settings import Settings
 
 
-def scan(source: Node, settings: Settings) -> list[Node]:
+class Headers(NamedTuple):
+    all: list[Node]
+    plain: list[Node]
+    """Those that SCons neither builds nor copies."""
+
+
+def scan(source: Node, settings: Settings) -> Headers:
     path = settings.include_path
     return _scanner(path.quoted, path.folders).headers(source.rfile(), settings.header_flags.forced)
 
@@ -58,15 +65,18 @@ class _Scanner:
     def __init__(self, quoted: tuple[Folder, ...], folders: tuple[Folder, ...]) -> None:
         self._top, self._quoted, self._folders = compat.top_folder(), quoted, folders
         self._included: dict[Node, tuple[Node, ...]] = {}
-        self._closures: dict[tuple[Node, ...], list[Node]] = {}
+        self._closures: dict[tuple[Node, ...], Headers] = {}
 
-    def headers(self, source: Node, forced: Iterable[str]) -> list[Node]:
+    def headers(self, source: Node, forced: Iterable[str]) -> Headers:
         roots = [
             node for name in forced for node in self._resolve(Include(os.fsencode(name), True), self._top)
         ]
-        return [node for node in self._closure((*roots, *self._includes_of(source))) if node is not source]
+        found = self._closure((*roots, *self._includes_of(source)))
+        if source in found.all:
+            return Headers(*([node for node in nodes if node is not source] for nodes in found))
+        return found
 
-    def _closure(self, roots: tuple[Node, ...]) -> list[Node]:
+    def _closure(self, roots: tuple[Node, ...]) -> Headers:
         if (known := self._closures.get(roots)) is not None:
             return known
         found = list(dict.fromkeys(roots))
@@ -76,9 +86,10 @@ class _Scanner:
                 if header not in seen:
                     seen.add(header)
                     found.append(header)
+        headers = Headers(found, list(filter(compat.is_plain_source, found)))
         if all(node in self._included for node in found):
-            self._closures[roots] = found
-        return found
+            self._closures[roots] = headers
+        return headers
 
     def _includes_of(self, node: Node) -> tuple[Node, ...]:
         if (known := self._included.get(node)) is None:

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import functools
 import math
 import os
 import re
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ..base.cache import cache_root
 from ..base.errors import CudaError
 from ..deps import store
 from ..report.tables import size_text
+from ..standalone.folder import build_folders
 
 _DAY = 86400
 # SCONS_NVCC_CACHE may name a folder that holds other things too. Only these, in any version, are ours.
@@ -39,8 +41,8 @@ class _File:
 class _Item:
     title: str
     files: tuple[_File, ...]
-    slot: store.Slot | None = None
-    """A dependency is removed as a whole; other items are pruned file by file."""
+    discard: Callable[[], bool] | None = None
+    """Removes it as a whole, unless it is in use. Other items are pruned file by file."""
 
     @property
     def size(self) -> int:
@@ -94,14 +96,14 @@ def _list(root: str) -> None:
 def _prune(root: str, before: float) -> None:
     freed = 0
     for item in _items(root):
-        if item.slot is None:
+        if item.discard is None:
             for file in item.files:
                 if file.mtime < before:
                     with contextlib.suppress(FileNotFoundError):
                         os.unlink(file.path)
                         freed += file.size
         elif item.last_used < before:
-            if store.discard(item.slot):
+            if item.discard():
                 freed += item.size
                 print(f"Removed {item.title}")
             else:
@@ -111,7 +113,10 @@ def _prune(root: str, before: float) -> None:
 
 def _items(root: str) -> Iterator[_Item]:
     for slot in store.slots(root):
-        yield _Item(slot.description(), tuple(files_in(slot.path, *slot.scratch_folders())), slot)
+        files = tuple(files_in(slot.path, *slot.scratch_folders()))
+        yield _Item(slot.description(), files, functools.partial(store.discard, slot))
+    for folder in build_folders(root):
+        yield _Item(folder.description(), tuple(files_in(folder.path)), folder.discard)
     for name in sorted(os.listdir(root)) if os.path.isdir(root) else ():
         part = re.fullmatch(rf"({'|'.join(_PARTS)})-\d+", name)
         files = tuple(files_in(os.path.join(root, name))) if part and name != store.DEPENDENCIES else ()

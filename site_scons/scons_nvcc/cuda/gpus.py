@@ -22,7 +22,12 @@ def detect_gpus(
     toolkit_bin: str | None = None,
     tell: Callable[[str], None] = lambda text: None,
 ) -> tuple[Gpu, ...]:
-    """Their distinct compute capabilities. A probe that fails finds none; one that hangs is an error."""
+    """Their distinct compute capabilities."""
+    return tuple(sorted(set(each_gpu(environ, toolkit_bin, tell))))
+
+
+def each_gpu(environ: Mapping[str, str], toolkit_bin: str | None, tell: Callable[[str], None]) -> list[Gpu]:
+    """A probe that fails finds none; one that hangs is an error."""
     smi = shutil.which("nvidia-smi", path=environ.get("PATH", os.defpath))
     query = toolkit_bin and shutil.which("__nvcc_device_query", path=toolkit_bin)
     probes = [(smi, ["--query-gpu=compute_cap", "--format=csv,noheader"]), (query, [])]
@@ -46,14 +51,20 @@ def detect_gpus(
             when_slow.cancel()
         if finished.status == 0 and (gpus := parse_gpus(finished.text)):
             return gpus
-    return ()
+    return []
 
 
-def parse_gpus(text: str) -> tuple[Gpu, ...]:
+def gpus_seen_by_cuda(environ: Mapping[str, str], toolkit_bin: str | None) -> list[Gpu]:
+    """Under these variables, and in CUDA's own order."""
+    query = toolkit_bin and shutil.which("__nvcc_device_query", path=toolkit_bin)
+    return parse_gpus(ask([query], environ, TIMEOUT).text) if query else []
+
+
+def parse_gpus(text: str) -> list[Gpu]:
     """Lines of `9.0` or `80,90`. nvidia-smi also prints its errors there, which are skipped."""
-    found = set()
+    found = []
     for line in text.splitlines():
         matches = [re.fullmatch(r"([1-9][0-9]?)\.?([0-9])", word.strip()) for word in line.split(",")]
         if all(matches):
-            found |= {(int(match[1]), int(match[2])) for match in matches if match}
-    return tuple(sorted(found))
+            found += [(int(match[1]), int(match[2])) for match in matches if match]
+    return found

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import NamedTuple
 
 from .measures import KernelResources
 
@@ -75,15 +76,20 @@ class _PtxasRun:
         figures = KernelResources(name, self._kernel[1], 0, stores, loads, stack)
         if name == self._kernel[0]:
             self._kernels[self._kernel] = figures
-        elif stores or loads:
+        elif stores or loads or stack:
             # A function is compiled anew for each kernel that calls it; the worst copy counts.
-            self._functions[name] = max(self._functions.get(name, figures), figures, key=spilled)
+            self._functions[name] = max(self._functions.get(name, figures), figures, key=_cost)
         return True
 
     def entries(self) -> list[KernelResources]:
         # With -rdc or -G, functions come before the first line that names the architecture.
         functions = [replace(entry, arch=entry.arch or self._kernel[1]) for entry in self._functions.values()]
-        return [*self._kernels.values(), *functions]
+        # A kernel's stack includes that of its callees, except with -rdc or recursion.
+        deepest = max((kernel.stack for kernel in self._kernels.values()), default=0)
+        return [
+            *self._kernels.values(),
+            *(each for each in functions if spilled(each) or each.stack > deepest),
+        ]
 
 
 def _with_usage(kernel: KernelResources, registers: int, text: str) -> KernelResources:
@@ -94,19 +100,27 @@ def _with_usage(kernel: KernelResources, registers: int, text: str) -> KernelRes
     return replace(kernel, registers=registers, stack=stack, shared=amounts["smem"], constant=amounts["cmem"])
 
 
+def _cost(entry: KernelResources) -> tuple[int, int]:
+    return spilled(entry), entry.stack
+
+
 def spilled(entry: KernelResources) -> int:
     """The bytes that `spill_budget=` limits."""
     return max(entry.spill_stores, entry.spill_loads)
 
 
+class Budgets(NamedTuple):
+    registers: int | None = None
+    spills: int | None = None
+    stack: int | None = None
+
+
 def budget_faults(
-    kernels: Iterable[KernelResources],
-    register_budget: int | None,
-    spill_budget: int | None,
-    names: Mapping[str, str],
+    kernels: Iterable[KernelResources], budgets: Budgets, names: Mapping[str, str]
 ) -> list[str]:
     """A sentence for each figure that is over its budget. `names` maps mangled names to readable ones."""
     faults = []
+    register_budget, spill_budget, stack_budget = budgets
     for entry in kernels:
         kind = "Device function" if is_device_function(entry) else "Kernel"
         subject = f"{kind} {names.get(entry.name, entry.name)}"
@@ -119,5 +133,9 @@ def budget_faults(
             faults.append(
                 f"{subject} spills {spilled(entry)} bytes{where} ({entry.spill_stores} stored, "
                 f"{entry.spill_loads} loaded), over spill_budget={spill_budget}."
+            )
+        if stack_budget is not None and entry.stack > stack_budget:
+            faults.append(
+                f"{subject} uses {entry.stack} bytes of stack{where}, over stack_budget={stack_budget}."
             )
     return faults

@@ -32,6 +32,7 @@ class RuleSettings:
     memory: int | None = None
     register_budget: int | None = None
     spill_budget: int | None = None
+    stack_budget: int | None = None
     flags_by_rule: tuple[tuple[str, str], ...] = field(default=(), compare=False)
     """For messages: each rule that gave flags, and those flags."""
 

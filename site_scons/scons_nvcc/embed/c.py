@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import chain
 from string import Template
 
+from .launch.c import Launchers
 from .literals import NOTICE, C
 from .model import Bundle, Module
 from .names import check_distinct, entry_identifiers, from_pattern, identifier, status_names
@@ -125,13 +127,14 @@ _SELECT = """
 
 def header_alone(bundle: Bundle) -> Iterator[str]:
     writer = _Writer(bundle)
-    return writer.header(writer.definitions(writer.fill("${P}_LOCAL ")))
+    linkage = writer.fill("${P}_LOCAL ")
+    return writer.header(chain(writer.launcher_declarations(linkage), writer.definitions(linkage)))
 
 
 def header(bundle: Bundle) -> Iterator[str]:
     """It holds no data or sizes, so that a kernel edit recompiles none of its users."""
     writer = _Writer(bundle)
-    return writer.header(writer.declarations())
+    return writer.header(chain(writer.declarations(), writer.launcher_declarations("")))
 
 
 def source(bundle: Bundle) -> Iterator[str]:
@@ -146,6 +149,8 @@ class _Writer:
         reserved = [f"{self.prefix}_{name}" for name in _RESERVED.split()]
         reserved += self.fill("${P}_LOCAL ${P}_ALIGNED ${P}_EMBEDDED_H").split()
         reserved += ["strcmp", "size_t"]
+        self.launchers = Launchers(bundle) if bundle.launch else None
+        reserved += self.launchers.words() if self.launchers else ()
         defaults = self.fill("${P}_AVAILABLE"), self.fill("${P}_MESSAGE")
         self.status = status_names(bundle, defaults, [*reserved, *_PLAIN_NAMES], _KEYWORDS)
         check_distinct([*reserved, *self.status], bundle, self._names)
@@ -203,6 +208,12 @@ class _Writer:
             yield self.fill(_READ)
             found = f"{self.prefix}_read({found})"
         yield self.fill(f"\n{_SELECT_COMMENT}{linkage}{_SELECT_SIGNATURE}{_SELECT}{_POSTAMBLE}", found=found)
+        if self.launchers:
+            yield from self.launchers.definitions(linkage, *self.status)
+
+    def launcher_declarations(self, linkage: str) -> Iterator[str]:
+        if self.launchers:
+            yield from self.launchers.declarations(linkage)
 
     def _data(self, module: Module, table: str, linkage: str) -> Iterator[str]:
         if not self.bundle.disk:
@@ -262,4 +273,5 @@ class _Writer:
         return {start + name: entry for name, entry in entry_identifiers(module).items()}
 
     def _names(self, module: Module) -> list[str]:
-        return [*self._constants(module), *self._getters(module), *self._entries(module)]
+        launchers = self.launchers.named(module) if self.launchers else ()
+        return [*self._constants(module), *self._getters(module), *self._entries(module), *launchers]

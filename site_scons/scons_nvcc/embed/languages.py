@@ -9,7 +9,7 @@ from ..base.errors import CudaError
 from . import c, manifest, python, rust, zig
 from .model import Bundle
 
-FORMAT = 3
+FORMAT = 4
 """Part of every signature. Raise it when a writer's output changes, so that old outputs are rebuilt."""
 
 _WRITERS: dict[str, dict[str, Callable[[Bundle], Iterator[str]]]] = {

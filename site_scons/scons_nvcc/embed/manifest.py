@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterator
 
 from ..base.files import digest
+from ..cuda.kernels import Kernel
 from .model import Bundle, Module
 from .names import check_distinct
 
@@ -35,11 +36,13 @@ def source(bundle: Bundle) -> Iterator[str]:
 
 
 def _module(bundle: Bundle, module: Module) -> dict[str, object]:
-    demangled = bundle.provenance.demangled
+    kernels = {kernel.entry: kernel for kernel in module.kernels}
     return {
         "name": module.name,
         "source": module.source,
-        "entries": [{"name": entry, "demangled": demangled.get(entry, entry)} for entry in module.entries],
+        "entries": [
+            _entry(bundle, entry, kernels.get(entry)) for entry in sorted({*module.entries, *kernels})
+        ],
         "images": [
             {
                 "path": image.disk_path or image.path,
@@ -51,3 +54,13 @@ def _module(bundle: Bundle, module: Module) -> dict[str, object]:
             for image in module.images
         ],
     }
+
+
+def _entry(bundle: Bundle, name: str, kernel: Kernel | None) -> dict[str, object]:
+    entry: dict[str, object] = {"name": name, "demangled": bundle.provenance.demangled.get(name, name)}
+    if kernel:
+        entry["parameters"] = [
+            {"type": each.type or None, "size": each.size, "alignment": each.alignment}
+            for each in kernel.parameters
+        ]
+    return entry

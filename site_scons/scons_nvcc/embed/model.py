@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ..base.errors import CudaError
 from ..cuda.archs import TEGRA, Arch, Gpu, gpu_range, is_supported, merged, preference, runs_on
 from ..cuda.formats import cubin, fatbin, ptx
+from ..cuda.kernels import Kernel
 
 KINDS = ("ptx", "cubin", "fatbin", "optixir")
 SIZE_LIMIT = 1 << 30
@@ -62,6 +63,8 @@ class Module:
     images: tuple[Image, ...] = ()
     stub_kind: str = "ptx"
     """What the constant would hold, for a module without images."""
+    kernels: tuple[Kernel, ...] = ()
+    """Only for launchers. A stub has those that are known."""
 
     @property
     def entries(self) -> list[str]:
@@ -136,6 +139,7 @@ class Bundle:
     message_name: str | None = None
     short_strings: bool = False
     """The C compiler limits a whole string, as cl did before Visual Studio 2022."""
+    launch: bool = False
 
     @property
     def available(self) -> bool:

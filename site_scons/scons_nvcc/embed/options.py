@@ -21,6 +21,7 @@ class Options:
     enabled: bool
     available_name: str | None
     message_name: str | None
+    launch: bool
 
     def __post_init__(self) -> None:
         for kind in self.kinds or [""]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import keyword
 from collections.abc import Iterator
 
+from .launch import python as launch
 from .literals import MANY_LINES, NOTICE
 from .model import Bundle, Module
 from .names import check_distinct, entry_identifiers, status_names, symbol_and_getter, unreserved
@@ -13,10 +14,6 @@ _KEYWORDS = frozenset([*keyword.kwlist, "bytes", "int", "open", "str", "tuple", 
 _RESERVED = ("MODULES", "select", "entries", "Image", "Module", "NamedTuple")
 
 _RUNTIME = '''
-from __future__ import annotations
-
-from typing import NamedTuple
-
 
 class Image(NamedTuple):
     arch: str  # "sm_90a"; a fatbin's are joined by commas
@@ -49,11 +46,13 @@ def select(name: str, major: int, minor: int) -> Image | None:
 
 
 def source(bundle: Bundle) -> Iterator[str]:
-    available, message = status_names(bundle, ("AVAILABLE", "MESSAGE"), _RESERVED, _KEYWORDS)
-    reserved = (*_RESERVED, available, message)
+    taken = {*_RESERVED, *(launch.reserved_names() if bundle.launch else ())}
+    available, message = status_names(bundle, ("AVAILABLE", "MESSAGE"), taken, _KEYWORDS)
+    reserved = (*taken, available, message)
     check_distinct(reserved, bundle, lambda module: symbol_and_getter(bundle, module, _KEYWORDS))
     check_distinct((), bundle, lambda module: [_attribute(module.name)])
-    yield f'"""{NOTICE}"""\n{_RUNTIME}'
+    yield f'"""{NOTICE}"""\n\nfrom __future__ import annotations\n\n'
+    yield (launch.runtime()[0] if bundle.launch else "from typing import NamedTuple\n") + _RUNTIME
     yield f"{available}: bool = {bundle.available}\n{message}: str = {bundle.message!a}\n"
     yield '\n\nclass entries:\n    """The names of the kernels, where a type checker sees them."""\n'
     for module in bundle.modules:
@@ -63,6 +62,8 @@ def source(bundle: Bundle) -> Iterator[str]:
     yield "\n\nMODULES: dict[str, Module] = {}\n"
     for module in bundle.modules:
         yield from _module(bundle, module)
+    if bundle.launch:
+        yield from launch.launchers(bundle, message, _attribute)
 
 
 def _attribute(name: str) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from .launch import rust as launch
 from .literals import MANY_LINES, NOTICE
 from .model import Bundle, Image, Module
 from .names import check_distinct, entry_identifiers, status_names, symbol_and_getter, unreserved
@@ -111,7 +112,9 @@ def source(bundle: Bundle) -> Iterator[str]:
     available, message = status_names(bundle, ("AVAILABLE", "MESSAGE"), _RESERVED, _KEYWORDS)
     reserved = (*_RESERVED, available, message)
     check_distinct(reserved, bundle, lambda module: symbol_and_getter(bundle, module, _KEYWORDS))
-    check_distinct((), bundle, lambda module: [unreserved(module.name, _KEYWORDS)])
+    check_distinct(
+        launch.RESERVED if bundle.launch else (), bundle, lambda module: [unreserved(module.name, _KEYWORDS)]
+    )
     yield f"// {NOTICE}\n\n{_ALLOW}pub use self::embedded::{{select, Image, Module, MODULES}};\n"
     yield f"{_ALLOW}pub const {available}: bool = {str(bundle.available).lower()};\n"
     yield f"{_ALLOW}pub const {message}: &str = {_quoted(bundle.message)};\n"
@@ -134,6 +137,9 @@ def source(bundle: Bundle) -> Iterator[str]:
             yield from MANY_LINES.pieces(image.embedded)
             yield '\\0");\n'
     yield "}\n"
+    if bundle.launch:
+        yield f"\n{_ALLOW}"
+        yield from launch.launchers(bundle, message, _KEYWORDS, _quoted)
 
 
 def _constant(bundle: Bundle, module: Module, index: int) -> Iterator[str]:

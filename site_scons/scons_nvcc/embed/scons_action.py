@@ -12,10 +12,11 @@ from SCons.Subst import SUBST_RAW
 
 from ..base.errors import CudaError
 from ..base.files import write_atomically
-from ..builders import action_signature, action_status, failure_in, rebuild_next_time
+from ..builders import action_signature, action_status, failure_in, last_record, rebuild_next_time
 from ..cuda.formats import ptx
 from ..cuda.formats.decompress import unpacked
 from ..cuda.formats.demangle import demangle
+from ..cuda.kernels import Declaration
 from ..scons import patches
 from ..scons.protocols import Environment, Executor, Node
 from ..scons.session import session
@@ -23,6 +24,7 @@ from ..settings.environment import toolkit_of
 from ..settings.unit import unit_of
 from .checks import incomplete_ptx, loadable_ptx, narrow_constants, newer_ptx
 from .grouping import Group, grouped, paths_in
+from .kernels import module_kernels
 from .languages import FORMAT, render
 from .model import Bundle, Image, Module, Provenance, check_size, kind_of, module_of, read_image
 from .names import check_plain_name
@@ -53,6 +55,8 @@ class _Layout:
     groups: list[Group]
     disk_paths: dict[str, str]
     provenance: Provenance
+    declarations: dict[str, tuple[Declaration, ...]]
+    """By image. A parameter's type can change while the image's bytes stay the same."""
 
 
 class EmbedAction(FunctionAction):  # type: ignore[misc]
@@ -95,7 +99,7 @@ class EmbedAction(FunctionAction):  # type: ignore[misc]
             if not self._embedding.is_empty:
                 env.NoCache(targets)
                 rebuild_next_time(targets[0])
-        has_constants = not bundle.disk and targets[0].suffix != ".json"
+        has_constants = not bundle.disk and not bundle.launch and targets[0].suffix != ".json"
         if has_constants and (narrow := narrow_constants(bundle.modules)):
             session().notice(narrow)
 
@@ -119,7 +123,16 @@ class EmbedAction(FunctionAction):  # type: ignore[misc]
             groups,
             self._disk_paths() if embedding.options.disk else {},
             self._provenance(env) if target.suffix == ".json" else Provenance(),
+            self._declarations() if embedding.options.launch and not embedding.reason else {},
         )
+
+    def _declarations(self) -> dict[str, tuple[Declaration, ...]]:
+        records = {
+            path: last_record(node) for path, node in sorted(self._images().items()) if node.has_builder()
+        }
+        return {
+            path: record.declarations for path, record in records.items() if record and record.declarations
+        }
 
     def _disk_paths(self) -> dict[str, str]:
         built = {
@@ -157,13 +170,21 @@ class EmbedAction(FunctionAction):  # type: ignore[misc]
             _stub(group, options) if message else _module(env, group, images, contents, layout.disk_paths)
             for group in layout.groups
         ]
+        if options.launch:
+            modules = self._with_kernels(modules, layout, contents)
         if renamed := [f"{group.source} is {group.name}" for group in layout.groups if group.took_folders]:
             session().notice(
                 f"Modules with the same stem are named after their folders: {', '.join(renamed)}. "
                 f"names= chooses others."
             )
         entries = (
-            [entry for module in modules for entry in module.entries] if target.suffix == ".json" else []
+            [
+                entry
+                for module in modules
+                for entry in (*module.entries, *(each.entry for each in module.kernels))
+            ]
+            if target.suffix == ".json"
+            else []
         )
         return Bundle(
             stem=os.path.splitext(target.name)[0],
@@ -176,7 +197,29 @@ class EmbedAction(FunctionAction):  # type: ignore[misc]
             available_name=options.available_name,
             message_name=options.message_name,
             short_strings=_has_short_strings(env),
+            launch=options.launch,
         )
+
+    def _with_kernels(
+        self, modules: list[Module], layout: _Layout, contents: dict[str, bytes]
+    ) -> list[Module]:
+        if self._embedding.reason:  # a stub still knows the images that need no compiler
+            contents = _contents(
+                {path: node for path, node in self._images().items() if not node.has_builder()}
+            )
+        result = []
+        for module, group in zip(modules, layout.groups):
+            known = [path for path in group.images if path in contents and failure_in(contents[path]) is None]
+            images = module.images or [read_image(path, contents[path], unpacked) for path in known]
+            result.append(replace(module, kernels=module_kernels(images, layout.declarations)))
+        if unread := [
+            each.name for module in result for each in module.kernels if each.name.startswith("_Z")
+        ]:
+            session().notice(
+                f"{unread[0][:200]} cannot be demangled here, so its launcher has that name and checks less. "
+                "Demangling takes libstdc++ or libc++abi."
+            )
+        return result
 
 
 def _has_short_strings(env: Environment) -> bool:

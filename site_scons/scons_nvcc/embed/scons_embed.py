@@ -43,6 +43,7 @@ def cuda_embed(
     enabled: object = True,
     available_name: str | None = None,
     message_name: str | None = None,
+    launch: object = False,
     **overrides: object,
 ) -> object:
     env = env.Override(overrides)
@@ -56,6 +57,7 @@ def cuda_embed(
         enabled=switch("enabled=", enabled, False),
         available_name=available_name,
         message_name=message_name,
+        launch=switch("launch=", launch, False),
     )
     targets = _targets(env, target)
     nodes = dict.fromkeys(nodes_of(env, inputs, env.fs.Entry))
@@ -80,9 +82,14 @@ def cuda_embed(
     if reason:  # nothing is built for a stub, but a misspelt file is still an error
         needed = [each.source for each in given if not each.source.has_builder()]
         needed += [node for node in in_libraries if not node.has_builder()]
+        needed += [
+            each.image for each in given if options.launch and each.image and not each.image.has_builder()
+        ]
         env.NoCache(targets)
     else:
         needed = [*libraries, *(each.image for each in given if each.image is not None)]
+    if options.launch:
+        _prepare_launchers(targets[0], given)
     Builder(action=EmbedAction(embedding))(
         env, targets, sorted(set(needed), key=lambda node: node.get_abspath())
     )
@@ -103,6 +110,14 @@ def cuda_kernel_aliases(env: Environment, images: object) -> object:
     return NodeList(
         [env.Alias(f"kernel-{group.name}", [nodes[path] for path in group.images])[0] for group in groups]
     )
+
+
+def _prepare_launchers(target: Node, given: list[InputNodes]) -> None:
+    units = (unit_of(each.image) for each in given if each.image)
+    session().launched_images.update(unit.target for unit in units if unit and unit.kind != "optixir")
+    if target.suffix in (".c", ".cpp"):
+        session().launcher_sources.add(target)
+        session().expects_cuda_links = True
 
 
 def _targets(env: Environment, target: object) -> list[Node]:

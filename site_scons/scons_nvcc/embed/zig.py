@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from string import Template
 
+from .launch import zig as launch
 from .literals import NOTICE, ONE_LINE
 from .model import Bundle, Module
 from .names import check_distinct, from_pattern, is_identifier, status_names
@@ -86,7 +88,7 @@ fn check_(result_: c_int) Error!void {
     };
 }
 
-fn Bridge_(comptime index_: usize, comptime facts_: type) type {
+fn Bridge_(comptime index_: usize, comptime facts_: type$loaded_parameter) type {
     return struct {
         handle: CUmodule,
 
@@ -99,7 +101,7 @@ fn Bridge_(comptime index_: usize, comptime facts_: type) type {
         pub const Function = facts_.Function;
 
         /// Loads the best image for the GPU of the current context.
-        pub fn load() Error!@This() {
+        pub fn load() Error!$loaded {
             if (!available_) return error.Unavailable;
             var device_: c_int = 0;
             var major_: c_int = 0;
@@ -111,7 +113,7 @@ fn Bridge_(comptime index_: usize, comptime facts_: type) type {
         }
 
         /// Loads other PTX, or a cubin or fatbin, that has this module's functions.
-        pub fn loadFromPtx(ptx_: [:0]const u8) Error!@This() {
+        pub fn loadFromPtx(ptx_: [:0]const u8) Error!$loaded {
             if (!available_) return error.Unavailable;
             var handle_: CUmodule = undefined;
             try check_(driver_.cuModuleLoadData(&handle_, ptx_.ptr));
@@ -132,7 +134,7 @@ fn Bridge_(comptime index_: usize, comptime facts_: type) type {
         pub fn unload(self_: @This()) void {
             if (available_) _ = driver_.cuModuleUnload(self_.handle);
         }
-    };
+$launch    };
 }
 """
 
@@ -189,7 +191,7 @@ _PRIMITIVE = re.compile(r"[iuf]\d+|[iu]size|c_\w+|comptime_\w+")
 
 def source(bundle: Bundle) -> Iterator[str]:
     arrays = [f"bytes{m}_{i}_" for m, module in enumerate(bundle.modules) for i in range(len(module.images))]
-    reserved = _RESERVED.union(arrays)
+    reserved = _RESERVED.union(arrays, launch.reserved_names() if bundle.launch else ())
     available, message = status_names(bundle, ("available", "message"), reserved, ())
     check_distinct({*reserved, available, message}, bundle, lambda module: _names(bundle, module))
     yield f"//! {NOTICE}\n\n"
@@ -201,7 +203,7 @@ def source(bundle: Bundle) -> Iterator[str]:
     yield "\npub const modules: []const Module = &.{\n"
     for index, module in enumerate(bundle.modules):
         yield from _table(module, index)
-    yield "};\n" + _RUNTIME
+    yield "};\n" + _runtime(bundle)
     if bundle.disk:
         most = max((len(module.images) for module in bundle.modules), default=0)
         yield f"{_ON_DISK}\nconst most_images_ = {most};\n"
@@ -212,6 +214,14 @@ def source(bundle: Bundle) -> Iterator[str]:
             yield f'\nconst bytes{index}_{number}_: [{len(image.embedded)}:0]u8 align(16) = "'
             yield from ONE_LINE.pieces(image.embedded)
             yield '".*;\n'
+
+
+def _runtime(bundle: Bundle) -> str:
+    if not bundle.launch:
+        return Template(_RUNTIME).substitute(loaded_parameter="", loaded="@This()", launch="")
+    # Zig has no overloads, so `launch` on the module and on what `load` gives need a type each.
+    loaded = {"loaded_parameter": ", comptime is_loaded_: bool", "loaded": "Bridge_(index_, facts_, true)"}
+    return Template(_RUNTIME).substitute(loaded, launch=launch.members()) + launch.runtime()
 
 
 def _names(bundle: Bundle, module: Module) -> list[str]:
@@ -236,7 +246,10 @@ def _bridge(bundle: Bundle, module: Module, index: int) -> Iterator[str]:
     yield f"    const ptx_path = {ONE_LINE.quoted(ptx_path)};\n"
     yield f"    const data = {data};\n"
     functions = [_identifier(entry) for entry in module.entries]
-    yield f"    const Function = enum {{{_spaced(functions)}}};\n}});\n"
+    yield f"    const Function = enum {{{_spaced(functions)}}};\n"
+    if bundle.launch:
+        yield from launch.facts(module, _identifier)
+    yield "}, false);\n" if bundle.launch else "});\n"
     if alias := _alias(bundle, module):
         yield f"pub const {_identifier(from_pattern(alias, module, ()))} = {name}.data;\n"
     if bundle.getter:

@@ -10,7 +10,7 @@ from ..toolchain.diagnosis import explain_failure
 from ..toolchain.options import options
 from .compile import Result
 from .disk import Disk
-from .job import CompileJob, JobContext
+from .job import CompileJob, JobContext, needs_depends
 
 # As gcc, clang and cl say it.
 _MISSING_HEADER = r"fatal error(?:: (.+): No such file|: '(.+)' file not found| C1083: [^']*'(.+)':)"
@@ -67,10 +67,3 @@ def _advice_on_generated_header(job: CompileJob, context: JobContext, messages: 
             if context.project.is_generated(header):
                 return needs_depends(job.output, disk.name_of(header))
     return ""
-
-
-def needs_depends(output: str, header: str) -> str:
-    return (
-        f"{header} is generated, and is included through a macro, where no scanner can see it. "
-        f"Make the target depend on it: env.Depends('#{output}', '#{header}')"
-    )

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from ..base.errors import CudaError
 from ..base.files import digest, read_if_there, remove, write_atomically
@@ -20,7 +21,10 @@ from . import depfile
 from .beside_output import locked, remove_temporaries
 from .job import CompileJob, JobContext
 from .launchers import launcher_environ, launcher_path
-from .outcome import Outcome
+from .outcome import DeviceText, Outcome
+
+if TYPE_CHECKING:
+    from .phases import Reuse
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,7 @@ class Result:
     """Why plain nvcc ran, as a sentence. Empty if it did not."""
     declines_every_file: bool = False
     """True if the toolkit or the machine rules out reuse, whatever the file and the settings."""
+    device_texts: tuple[DeviceText, ...] = ()
 
 
 def compile(job: CompileJob, context: JobContext) -> Result:
@@ -58,6 +63,7 @@ def compile(job: CompileJob, context: JobContext) -> Result:
         None if outcome.depfile is None else tuple(depfile.listed_files(decode_names(outcome.depfile))),
         reuse_declined,
         is_general,
+        outcome.device_texts,
     )
 
 
@@ -77,22 +83,28 @@ def _run(job: CompileJob, context: JobContext, folder: str) -> tuple[Outcome, st
     if job.reuse_declined:
         return _run_plain(job, context, folder), job.reuse_declined, False
     from . import phases  # a build with nothing to do never needs them
+
+    environ, reuse = with_temporary_folder(job.environ, folder), reuse_for(job, context)
+    try:
+        return phases.run_phases(job.argv, environ, reuse), "", False
+    except phases.Declined as reason:
+        is_general = phases.declines_every_file(job.argv, environ, reuse)
+        return _run_plain(job, context, folder), str(reason), is_general
+
+
+def reuse_for(job: CompileJob, context: JobContext) -> Reuse:
+    from .phases import Reuse
     from .phases.store import size_limit
 
-    environ = with_temporary_folder(job.environ, folder)
-    reuse = phases.Reuse(
+    return Reuse(
         job.cache_root,
         job.toolkit.tools_fingerprint,
         context.threads,
         context.spare,
         job.whole_phases_only,
         size_limit(os.environ),
+        keeps_device_texts=job.needs_declarations,
     )
-    try:
-        return phases.run_phases(job.argv, environ, reuse), "", False
-    except phases.Declined as reason:
-        is_general = phases.declines_every_file(job.argv, environ, reuse)
-        return _run_plain(job, context, folder), str(reason), is_general
 
 
 def _plain_command(job: CompileJob, context: JobContext) -> list[str]:

@@ -14,13 +14,16 @@ from ..cuda.resources import split_report
 from . import ptxas
 from .advice import advice_on
 from .compile import Result, compile
+from .declarations import declarations_of
 from .disk import Disk
+from .header_sizes import largest_includes
 from .inputs import Inputs
 from .job import CompileFailed, CompileJob, JobContext
 from .record import Record
 from .side_files import gather_side_files, remove_side_files
 from .stamp import Stamp
 
+_SLOW_SECONDS = 1
 _FILE_IN_MESSAGE = re.compile(
     r"^(?:In file included from | +from )?([^\n:]{1,4096}?)(?::\d+[:,]|\(\d+\):)", re.MULTILINE
 )
@@ -39,11 +42,14 @@ def run_compile_job(job: CompileJob, context: JobContext) -> Record:
             f"Rebuilds are slower here, because phase reuse is off. {result.reuse_declined} "
             "CUDA_REUSE=False hides this notice."
         )
+    # Before the stamp, which then notices an edit during this too.
+    declarations = declarations_of(job, context, result) if job.needs_declarations else None
     stamp = replace(_stamp(job, context, result, inputs), output_digest=result.output_digest)
     cost, last = result.cost, context.last
     seconds, peak_bytes = cost.seconds, cost.peak_bytes
     if last and any(phase.reused for phase in cost.phases):
         seconds, peak_bytes = max(seconds, last.full_seconds), max(peak_bytes, last.full_peak_bytes)
+    is_slow = sum(phase.seconds for phase in cost.phases) >= _SLOW_SECONDS
     return Record(
         stamp,
         cost=cost,
@@ -52,6 +58,8 @@ def run_compile_job(job: CompileJob, context: JobContext) -> Record:
         full_peak_bytes=peak_bytes,
         reuse_declined=result.reuse_declined,
         side_files=side_files,
+        largest_includes=largest_includes(job.source, result.files_read or ()) if is_slow else {},
+        declarations=declarations,
     )
 
 

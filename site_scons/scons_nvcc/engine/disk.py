@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import filterfalse
 from typing import Protocol
 
 from ..base.files import file_digest, read_if_there, remove, write_atomically
@@ -72,8 +73,7 @@ class Disk:
 
     def changed(self, digests: Mapping[str, str]) -> Iterator[str]:
         """The files that no longer have these digests. Most are headers that another output has checked."""
-        known = self._digests
-        unsure = [name for name, content in digests.items() if known.get(name) != content]
+        unsure = [name for name, _ in filterfalse(self._digests.items().__contains__, digests.items())]
         return (name for name in unsure if self.digest(name) != digests[name])
 
     def find(self, names: str, folders: str) -> str:

@@ -14,7 +14,7 @@ from ..base.system import join_command
 from ..cuda.archs import Arch
 from ..cuda.formats.demangle import demangle
 from ..cuda.measures import KernelResources
-from ..cuda.resources import budget_faults
+from ..cuda.resources import Budgets, budget_faults
 from ..toolchain.flags import UserFlags
 from ..toolchain.toolkit import Toolkit
 from .disk import Disk, Project
@@ -28,6 +28,7 @@ from .stamp import status_of
 class Console(Protocol):
     def notice(self, text: str) -> None: ...
     def print(self, text: str) -> None: ...
+    def warn_of_growth(self, text: str) -> None: ...
 
 
 class CompileFailed(CudaError):
@@ -41,18 +42,17 @@ class CompileFailed(CudaError):
 class Rules:
     """What CudaRule asks of an output, apart from its flags."""
 
-    register_budget: int | None = None
-    spill_budget: int | None = None
+    budgets: Budgets = Budgets()
     flags_by_rule: tuple[tuple[str, str], ...] = ()
     """For messages: each rule that gave flags, and those flags."""
 
     @property
     def has_budget(self) -> bool:
-        return self.register_budget is not None or self.spill_budget is not None
+        return self.budgets != Budgets()
 
     def check_budgets(self, kernels: Sequence[KernelResources]) -> None:
         names = demangle([kernel.name for kernel in kernels]) if self.has_budget else {}
-        if faults := budget_faults(kernels, self.register_budget, self.spill_budget, names):
+        if faults := budget_faults(kernels, self.budgets, names):
             raise CudaError("\n".join(faults))
 
     def advice(self, messages: str) -> str:
@@ -89,8 +89,7 @@ class Job:
         rules = self.rules
         # Budgets are not signed, since they change no output.
         if rules.has_budget and (
-            not (record.resources or record.had_budget)
-            or budget_faults(record.resources, rules.register_budget, rules.spill_budget, {})
+            not (record.resources or record.had_budget) or budget_faults(record.resources, rules.budgets, {})
         ):
             return False
         return record.signature == self.signature and record.stamp.holds(
@@ -129,6 +128,12 @@ class CompileJob(Job):
     reuse_declined: str
     """The setting that rules out phase reuse, as a sentence. If empty, reuse is tried."""
     whole_phases_only: bool
+    needs_declarations: bool
+    """Launchers are written for its kernels. That changes no output, so it is not signed."""
+
+    def is_done(self, record: Record, output: str | None, disk: Disk) -> bool:
+        lacks_declarations = self.needs_declarations and record.declarations is None
+        return not lacks_declarations and super().is_done(record, output, disk)
 
     @property
     def argv(self) -> list[str]:
@@ -166,4 +171,19 @@ def run_and_record(job: Job, run: Callable[[JobContext], Record], context: JobCo
     except BaseException:
         remove(job.output)
         raise
+    report_growth(job, context.last, record, context.console)
     return record
+
+
+def report_growth(job: Job, last: Record | None, record: Record, console: Console) -> None:
+    from ..cuda.growth import growth
+
+    for text in growth(last.resources, record.resources)[:5] if last else ():
+        console.warn_of_growth(f"{getattr(job, 'source', job.output)}: {text}.")
+
+
+def needs_depends(output: str, header: str) -> str:
+    return (
+        f"{header} is generated, and is included through a macro, where no scanner can see it. "
+        f"Make the target depend on it: env.Depends('#{output}', '#{header}')"
+    )

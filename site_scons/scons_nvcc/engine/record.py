@@ -2,15 +2,22 @@
 
 from __future__ import annotations
 
+import functools
+import json
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from typing import Any
 
 from ..base.files import read_checked, write_checked
+from ..cuda.kernels import Declaration, Slot
 from ..cuda.measures import Cost, KernelResources, PhaseCost
 from .explain import Signature
 from .stamp import Lookup, Stamp
 
 SUFFIX = ".nvcc"
 VERSION = 3
+_PLACES = ("lookups", "system_names", "tree_names")
+"""Most of a record, and the same for files with the same headers. They come last, and are parsed once."""
 
 
 @dataclass(frozen=True)
@@ -29,22 +36,46 @@ class Record:
     """Why plain nvcc ran, if it did."""
     side_files: tuple[str, ...] = ()
     """What the compilers wrote beside the output, such as a `.gcno`."""
+    largest_includes: Mapping[str, int] = field(default_factory=dict)
+    """Of a slow compile: the bytes that they brought in."""
+    declarations: tuple[Declaration, ...] | None = None
+    """Only for an image that launchers are written for."""
 
 
 def write_record(output: str, record: Record) -> None:
-    write_checked(output + SUFFIX, VERSION, asdict(record))
+    stored = asdict(record)
+    stamp = stored.pop("stamp")
+    places = {name: stamp.pop(name) for name in _PLACES}
+    write_checked(output + SUFFIX, VERSION, {**stored, "stamp": stamp, "places": places})
 
 
 def read_record(output: str) -> Record | None:
     """None also for that of an earlier release, whose output may be wrong and is compiled again."""
-    stored = read_checked(output + SUFFIX, VERSION)
-    if stored is None:
-        return None
-    cost, stamp = stored["cost"], stored["stamp"]
+    record: Record | None = read_checked(output + SUFFIX, VERSION, _parse)
+    return record
+
+
+def _parse(text: bytes) -> Record:
+    own, _, places = text.rpartition(b',"places":')
+    stored = json.loads(own + b"}")
+    cost = stored["cost"]
     stored.update(
-        stamp=Stamp(**{**stamp, "lookups": tuple(Lookup(**lookup) for lookup in stamp["lookups"])}),
+        stamp=Stamp(**stored["stamp"], **_parse_places(places[:-1])),
         cost=cost and Cost(**{**cost, "phases": tuple(PhaseCost(**phase) for phase in cost["phases"])}),
         resources=tuple(KernelResources(**kernel) for kernel in stored["resources"]),
         side_files=tuple(stored["side_files"]),
     )
+    if stored.get("declarations") is not None:
+        stored["declarations"] = tuple(map(_declaration, stored["declarations"]))
     return Record(**stored)
+
+
+def _declaration(stored: dict[str, Any]) -> Declaration:
+    slots = tuple(Slot(**slot) for slot in stored["slots"])
+    return Declaration(stored["entry"], slots, stored["mangled"], tuple(stored["c_types"]))
+
+
+@functools.cache
+def _parse_places(text: bytes) -> dict[str, Any]:
+    places = json.loads(text)
+    return {**places, "lookups": tuple(Lookup(**lookup) for lookup in places["lookups"])}

@@ -33,6 +33,8 @@ class LinkNeeds(Generic[File]):
     """The toolkit libraries in the link's LIBS that its LIBPATH does not have."""
     with_cuda_libs: tuple[File, ...] = ()
     """The objects, archives and links whose environment's CUDA_LIBS is needed. So is the runtime."""
+    launchers: tuple[File, ...] = ()
+    """The objects with generated launchers, which call dlopen."""
     objects_in_shared: tuple[File, ...] = ()
     libraries_of_shared: tuple[str, ...] = ()
     with_cuda_libs_in_shared: tuple[File, ...] = ()

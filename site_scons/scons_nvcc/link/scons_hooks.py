@@ -16,7 +16,7 @@ from .scons_detect import libs_of, may_link_cuda
 
 if TYPE_CHECKING:
     from ..scons.protocols import Environment, Node
-    from .scons_link import FailedPlan, LinkPlan
+    from .scons_link import LinkPlan, PlainPlan
 
 
 def install(env: Environment) -> None:
@@ -100,7 +100,7 @@ def _smart_link(original: object) -> Callable[..., object]:
     return choose
 
 
-def _expanding(words: Callable[[LinkPlan | FailedPlan, bool], object]) -> Callable[..., object]:
+def _expanding(words: Callable[[LinkPlan | PlainPlan, bool], object]) -> Callable[..., object]:
     """A construction variable that is empty for a link without CUDA."""
 
     def expand(target: Sequence[Node], source: object, env: Environment, for_signature: bool) -> object:
@@ -129,7 +129,7 @@ def _add_to_graph(env: Environment, targets: Sequence[Node]) -> bool:
     return bool(plan)
 
 
-def _plan_of(env: Environment, targets: Sequence[Node]) -> LinkPlan | FailedPlan | None:
+def _plan_of(env: Environment, targets: Sequence[Node]) -> LinkPlan | PlainPlan | None:
     node = compat.first_node(targets) if may_link_cuda(env) else None
     if node is None or not hasattr(node, "sources"):
         return None

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from SCons.Subst import Literal
 
 from ..base.errors import CudaError
+from ..base.system import WINDOWS
 from ..builders import guard_output, guarded_outputs
 from ..scons import compat, patches
 from ..scons.arguments import is_node
@@ -31,6 +32,7 @@ from .scons_needs import file_of, is_archive, needs_of_link, newest_toolkit
 from .scons_run_path import SYSTEM_FOLDER, run_path
 
 _DEVICE_RUNTIME = ("libcudadevrt.a", "cudadevrt.lib")
+_FOR_LAUNCHERS = [] if WINDOWS else ["-ldl"]  # before glibc 2.34, dlopen is not in libc
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class LinkPlan:
     has_cuda_objects: bool = False
     to_device_link: Sequence[Node] = ()
     """Empty if it needs no device link of its own."""
+    has_launchers: bool = False
 
     @property
     def reaches_cuda(self) -> bool:
@@ -106,6 +109,8 @@ class LinkPlan:
             named = (os.path.dirname(path) for path in self.libraries.named.values() if path)
             folders = list(dict.fromkeys([*named, *self.toolkit.library_dirs]))
             words = host.link_flags(replace(libraries, folders=folders, files=self.libraries.added))
+        if self.has_launchers:
+            words += _FOR_LAUNCHERS
         return [Literal(word) for word in words]
 
     def _with_paths(self, libraries: Libraries) -> Libraries:
@@ -134,10 +139,12 @@ class LinkPlan:
 
 
 @dataclass(frozen=True)
-class FailedPlan:
-    """Its error is raised when the link runs, so that `-c` and other targets still work."""
+class PlainPlan:
+    """For a link that needs no toolkit, or cannot have one."""
 
-    error: CudaError
+    error: CudaError | None = None
+    """It is raised when the link runs, so that `-c` and other targets still work."""
+    words: Sequence[str] = ()
     reaches_cuda: bool = False
 
     def add_to_graph(self) -> None:
@@ -147,21 +154,21 @@ class FailedPlan:
         return []
 
     def library_words(self, for_signature: bool) -> list[object]:
-        if not for_signature:
+        if self.error and not for_signature:
             raise self.error
-        return [Literal(ascii(self.error))]
+        return [Literal(ascii(self.error))] if self.error else list(self.words)
 
 
 def _shared(files: dict[str, str | None]) -> list[str]:
     return [path for path in files.values() if path and not path.endswith(LINKED_IN)]
 
 
-def plan_of(env: Environment, target: Node) -> LinkPlan | FailedPlan | None:
+def plan_of(env: Environment, target: Node) -> LinkPlan | PlainPlan | None:
     """None for a link without CUDA. It changes no node."""
     if target in (plans := _final_plans()):
         return plans[target]
     needs = needs_of_link(env, target)
-    plan = _plan(env, target, needs)
+    plan = _plan(env, target, needs) or (PlainPlan(words=_FOR_LAUNCHERS) if needs.launchers else None)
     # Only once a library is built can we read whether it holds device code. SCons then scans the link again.
     if not needs.undecided and not any(map(compat.is_unbuilt, needs.foreign)):
         plans[target] = plan
@@ -169,11 +176,11 @@ def plan_of(env: Environment, target: Node) -> LinkPlan | FailedPlan | None:
 
 
 @once_final
-def _final_plans() -> dict[Node, LinkPlan | FailedPlan | None]:
+def _final_plans() -> dict[Node, LinkPlan | PlainPlan | None]:
     return {}
 
 
-def _plan(env: Environment, target: Node, needs: LinkNeeds[Node]) -> LinkPlan | FailedPlan | None:
+def _plan(env: Environment, target: Node, needs: LinkNeeds[Node]) -> LinkPlan | PlainPlan | None:
     cuda_env = (
         env
         if RULES in env
@@ -195,11 +202,13 @@ def _plan(env: Environment, target: Node, needs: LinkNeeds[Node]) -> LinkPlan | 
         if unlinked and (with_callbacks := found.linked.get("cufft_static")):  # it holds relocatable code
             unlinked.append(env.fs.File(with_callbacks))
         folders = run_path(cuda_env, target, toolkit, found.linked)
-        return LinkPlan(target, toolkit, cuda_env, found, folders, bool(needs.objects), unlinked)
+        return LinkPlan(
+            target, toolkit, cuda_env, found, folders, bool(needs.objects), unlinked, bool(needs.launchers)
+        )
     except CudaError as error:
         has_cuda_libs = any(node.env.get("CUDA_LIBS") for node in needs.with_cuda_libs)
         # Otherwise the compiles say that there is no toolkit, or the linker names what it cannot find.
-        return FailedPlan(error) if toolkit or has_cuda_libs else None
+        return PlainPlan(error) if toolkit or has_cuda_libs else None
 
 
 def _own_options(env: Environment, target: Node) -> list[LinkOption]:

@@ -93,6 +93,8 @@ def _needs(env: Environment, node: Node, parents: tuple[Node, ...]) -> LinkNeeds
         return needs_of_link(node.env, node, parents).through_shared_library()
     if members := [source for source in node.sources if is_binary(source)]:  # an archive, or a copy
         return _with_own_libs(node, needs_of(env, members, (*parents, node)))
+    if not session().launcher_sources.isdisjoint(node.sources):
+        return _with_own_libs(node, LinkNeeds(launchers=(node,)))
     is_compiled_here = node.has_builder() and hasattr(node.attributes, "shared")
     is_foreign = getattr(node, "name", "").endswith(_ARCHIVES + _OBJECTS) and not is_compiled_here
     return _with_own_libs(node, LinkNeeds(foreign=(node,)) if is_foreign else _NOTHING)

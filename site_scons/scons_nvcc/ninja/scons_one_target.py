@@ -38,7 +38,7 @@ def build_for_ninja(output: str, folder: str) -> None:
 
 def _inputs(target: Node) -> tuple[list[str], list[str]]:
     """With the paths that must stay absent."""
-    inputs, absent = [path_of(node) for node in files(target.children())], list[str]()
+    inputs, absent = [path_of(node) for node in files(target.all_children())], list[str]()
     with contextlib.suppress(CudaError):  # it has been built as a stub
         if (scanned := job_of(target)) and (record := last_record(target)):
             stamped, absent = stamped_inputs(record.stamp, scanned.job, Disk(NodeProject()))

@@ -87,6 +87,8 @@ class _Console:
     def notice(self, text: str) -> None:
         self.print(f"scons-nvcc: {text}\n")
 
+    warn_of_growth = notice
+
     def print(self, text: str) -> None:
         sys.stderr.buffer.write(text.encode(errors="replace"))
 

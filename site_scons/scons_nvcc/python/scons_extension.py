@@ -201,7 +201,7 @@ def _explain_cpu_build(env: Environment, torch: Torch, module: Node, objects: Se
 
     def after_failures() -> None:
         failed = [failure.node for failure in GetBuildFailures() if failure.node in objects]
-        texts = (read_source(file) for node in failed for file in node.children() if _is_source(file))
+        texts = (read_source(file) for node in failed for file in node.all_children() if _is_source(file))
         if any(map(CUDA_PARTS.search, texts)):
             session().notice(
                 f"torch {torch.version} is a CPU build, so code that uses its CUDA parts, such as "

@@ -9,6 +9,7 @@ from ..cuda.archs import Arch
 from ..cuda.hardware import DriverNeed, dotted, products
 from ..cuda.measures import KernelResources
 from ..cuda.resources import is_device_function
+from .advice import advice_on
 from .model import File, Output, Report
 
 VERSION = 1
@@ -34,11 +35,11 @@ def _file(report: Report, file: File) -> object:
         "source": file.source,
         "kind": file.kind,
         "coverage": {str(Arch(*gpu)): file.runs_on(gpu).value for gpu in report.gpus},
-        "outputs": [_output(report, output) for output in file.outputs],
+        "outputs": [_output(report, file, output) for output in file.outputs],
     }
 
 
-def _output(report: Report, output: Output) -> object:
+def _output(report: Report, file: File, output: Output) -> object:
     return {
         "path": output.path,
         "archs": [arch.spelling for arch in output.archs],
@@ -46,6 +47,7 @@ def _output(report: Report, output: Output) -> object:
         "ptx_driver": _driver(output.ptx_driver),
         "cost": output.cost and asdict(output.cost),
         "reuse_declined": output.reuse_declined or None,
+        "advice": advice_on(file, output) or None,
         "kernels": output.kernels and [_kernel(report, kernel) for kernel in output.kernels],
     }
 

@@ -18,14 +18,16 @@ def as_markdown(report: Report) -> str:
     parts = [
         "# CUDA build report",
         "\n".join(f"- {label}: {value}" for label, value in tables.summary(report)),
-        _table(tables.coverage(report), f" {legend}."),
-        _table(tables.resources(report)),
-        _table(tables.costs(report)),
+        markdown_table(tables.coverage(report), f" {legend}."),
+        markdown_table(tables.resources(report)),
+        markdown_table(tables.costs(report)),
     ]
+    if advice := tables.slow_files(report):
+        parts.append(markdown_table(advice))
     return "\n\n".join(parts) + "\n"
 
 
-def _table(table: Table, legend: str = "") -> str:
+def markdown_table(table: Table, legend: str = "") -> str:
     heading = f"## {table.title}\n\n{table.note}{legend}\n\n"
     if not table.rows:
         return heading + "Nothing to show."

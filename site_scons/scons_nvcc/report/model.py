@@ -36,6 +36,10 @@ class Output:
     """None when it holds no PTX."""
     reuse_declined: str = ""
     """Why plain nvcc built it, if it did."""
+    includes: tuple[tuple[str, int], ...] = ()
+    """The largest, with the bytes that each brings in."""
+    could_be_host_code: bool = False
+    """Its device code would show as kernels: it is an object with machine code that no other file calls."""
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ def as_html(report: Report) -> str:
         f'<span><b class="{runs.value}">{word}</b> {meaning}</span>'
         for runs, (word, meaning) in tables.VERDICTS.items()
     )
+    advice = tables.slow_files(report)
     return f"""<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
@@ -36,6 +37,7 @@ def as_html(report: Report) -> str:
 <dl>{summary}</dl>
 {_table(tables.coverage(report), legend)}
 {_timeline(report)}
+{_table(advice) if advice else ""}
 {_table(tables.resources(report))}
 {_table(tables.costs(report))}
 <script>

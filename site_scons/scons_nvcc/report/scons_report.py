@@ -20,7 +20,7 @@ from ..cuda.hardware import dotted, driver_for_ptx, driver_for_toolkit_ptx
 from ..scons.arguments import is_dir_node, nodes_of
 from ..scons.protocols import Environment, Node
 from ..scons.session import Skipped, identity_of, session
-from ..settings.compile_settings import toolkit_in_use
+from ..settings.compile_settings import settings_of, toolkit_in_use
 from ..settings.environment import is_on, toolkit_of, user_flags
 from ..settings.unit import Unit, source_path, unit_of
 from ..toolchain.command import OBJECT_KINDS
@@ -141,14 +141,23 @@ def _output(unit: Unit) -> Output:
     record = None if unit.prebuilt else record_if_current(node)
     cost, kernels = (record.cost, record.resources) if record else (None, None)
     declined = record.reuse_declined if record and cost else ""
+    includes = tuple(record.largest_includes.items()) if record else ()
     if unit.kind == "ptx":
         arch, isa = ptx.target(data), ptx.isa_version(data)
-        return Output(
-            name, (arch,) if arch else (), size, cost, kernels or (), isa and driver_for_ptx(isa), declined
-        )
+        archs = (arch,) if arch else ()
+        return Output(name, archs, size, cost, kernels or (), isa and driver_for_ptx(isa), declined, includes)
     if unit.kind in OBJECT_KINDS and (is_on(node.env, "CUDA_LTO") or user_flags(node.env).lto):
         kernels = None  # ptxas runs only at the device link
     need = None
     if (toolkit := toolkit_in_use(unit)) and any(arch.virtual for arch in unit.archs):
         need = driver_for_toolkit_ptx((toolkit.version[0], toolkit.version[1]))
-    return Output(name, unit.archs, size, cost, kernels, need, declined)
+    is_object = unit.kind in OBJECT_KINDS and kernels is not None
+    could_be_host_code = is_object and not _is_relocatable(unit) and any(arch.real for arch in unit.archs)
+    return Output(name, unit.archs, size, cost, kernels, need, declined, includes, could_be_host_code)
+
+
+def _is_relocatable(unit: Unit) -> bool:
+    try:
+        return settings_of(unit).switches.needs_device_link
+    except CudaError:  # its compile reports that
+        return True

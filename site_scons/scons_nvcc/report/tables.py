@@ -9,6 +9,7 @@ from ..cuda.archs import Arch
 from ..cuda.hardware import product_labels
 from ..cuda.measures import KernelResources
 from ..cuda.resources import is_device_function, spilled
+from .advice import advice_on
 from .model import Output, Report, Runs, phase_seconds
 
 VERDICTS = {
@@ -67,9 +68,9 @@ def size_text(size: int) -> str:
 
 
 def summary(report: Report) -> list[tuple[str, str]]:
-    entries = [(file.source, entry) for file, output in report.outputs for entry in output.kernels or ()]
-    kernels = {(source, entry.name) for source, entry in entries if not is_device_function(entry)}
-    spilling = {(source, entry.name) for source, entry in entries if spilled(entry)}
+    entries = [entry for _, output in report.outputs for entry in output.kernels or ()]  # as in `resources`
+    kernels = [entry for entry in entries if not is_device_function(entry)]
+    spilling = list(filter(spilled, entries))
     costs = [output.cost for _, output in report.outputs if output.cost]
     time = seconds_text(sum(cost.seconds for cost in costs)) if costs else "unknown"
     if 0 < len(costs) < len(report.outputs):
@@ -112,7 +113,8 @@ def resources(report: Report) -> Table:
         if output.kernels is None
     ]
     rows += [_resource_row(report, output, entry) for output, entry in found]
-    note = "As ptxas reports them, in bytes. PTX has no figures until a driver compiles it."
+    note = "A row for each output and architecture, as ptxas reports it, in bytes. "
+    note += "PTX has no figures until a driver compiles it."
     return Table("Resources", note, columns, rows)
 
 
@@ -137,6 +139,21 @@ def costs(report: Report) -> Table:
     reasons = dict.fromkeys(printable(output.reuse_declined) for output in outputs if output.reuse_declined)
     note += f" Where an output has no phases, plain nvcc built it: {' '.join(reasons)}" if reasons else ""
     return Table("Cost", note, columns, [_cost_row(output, phases) for output in outputs])
+
+
+def slow_files(report: Report) -> Table | None:
+    found = [(output, text) for file, output in report.outputs if (text := advice_on(file, output))]
+    found.sort(key=lambda pair: -pair[0].cost.seconds if pair[0].cost else 1)
+    rows = [
+        [
+            _name(output.path),
+            _time(output.cost.seconds) if output.cost else _UNKNOWN,
+            Cell(printable(text), style="prose"),
+        ]
+        for output, text in found
+    ]
+    columns = [Column("Output"), *_number_columns("Time"), Column("Why, and the cure")]
+    return Table("Advice", "Files that could compile faster.", columns, rows) if rows else None
 
 
 def _number_columns(*titles: str) -> list[Column]:

@@ -97,17 +97,11 @@ def top_folder() -> Folder:
     return top
 
 
-def root_folder(drive: str) -> Folder:
-    return cast("Folder", SCons.Node.FS.get_default_fs().get_root(drive))
-
-
 def known_node(path: str) -> Node | None:
     """The node at an absolute path, if SCons has one. This makes none."""
     drive, rest = os.path.splitdrive(path)
-    node: Node | None = root_folder(drive)
-    for part in filter(None, rest.split(os.sep)):
-        node = entry(node, part)
-    return node
+    nodes: Mapping[str, Node] = SCons.Node.FS.get_default_fs().get_root(drive)._lookupDict
+    return nodes.get(SCons.Node.FS._my_normcase(rest.replace(os.sep, "/").rstrip("/")))
 
 
 def value_node(text: str) -> Node:
@@ -122,11 +116,6 @@ def alias_named(name: str) -> Node | None:
 def entries(folder: Node | None) -> Mapping[str, Node]:
     """The nodes that SCons has made in a folder, with `.` and `..`. Nothing for a file."""
     return getattr(folder, "entries", {})
-
-
-def entry(folder: Node | None, name: str) -> Node | None:
-    """On Windows SCons's keys are in upper case, and those of os.path.normcase in lower case."""
-    return entries(folder).get(SCons.Node.FS._my_normcase(name))
 
 
 def children_of_folder(folder: Node) -> list[Node]:
@@ -181,6 +170,11 @@ def is_unbuilt(node: Node) -> bool:
 def is_derived(node: Any) -> bool:
     """A target, or the side effect of one."""
     return bool(node.is_derived())
+
+
+def is_plain_source(node: Any) -> bool:
+    """It is not generated, is not a variant folder's copy, and waits for nothing."""
+    return not (node.is_derived() or node.depends or node.prerequisites or node.srcnode() is not node)
 
 
 def ignored_by(target: Any) -> list[Node]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, cast
 
 import SCons
@@ -19,7 +19,7 @@ from ..base.version import VERSION
 from . import compat
 
 if TYPE_CHECKING:
-    from .protocols import Environment, Folder, Node
+    from .protocols import Folder, Node
 
 _OLDEST_SCONS, _NEWEST_TESTED_SCONS = (4, 4), "4.11"
 Wrap = Callable[[Any], object]
@@ -156,17 +156,18 @@ def ignore(target: Any, dependency: Node) -> None:
     target.add_ignore([dependency])
 
 
-def report_sources(builder: object, callback: Callable[[Environment, object], None]) -> None:
-    """The sources of each call as the script gave them. An emitter only sees the objects."""
+def list_without_comparing(target: Any, dependencies: Collection[Node]) -> None:
+    """--tree and all_children() show them, but SCons neither signs nor stores them."""
+    target.ignore_set.update(dependencies)  # `ignore` stays the list of the script's own env.Ignore
 
-    def wrap(original: Callable[..., object]) -> object:
-        def src_builder_sources(env: Environment, sources: object, *more: object) -> object:
-            objects = original(env, sources, *more)
-            callback(env, sources)
-            return objects
 
-        return src_builder_sources
+def add_to_explanations(rewrite: Callable[[Node, str], str]) -> None:
+    """What --debug=explain says of a file."""
+    _patch(SCons.Node.FS.File, "explain", lambda explain: lambda node: rewrite(node, explain(node) or ""))
 
+
+def wrap_source_builders(builder: object, wrap: Wrap) -> None:
+    """That method gets the sources of a call as the script gave them. An emitter only sees the objects."""
     _patch(builder, "src_builder_sources", wrap)
 
 

@@ -30,9 +30,11 @@ class NodeProject:
         return list(compat.entries(compat.known_node(os.path.normpath(folder))))
 
     def original_of(self, path: str) -> str | None:
-        drive, rest = os.path.splitdrive(os.path.normpath(path))
-        folder, parts = compat.root_folder(drive), rest.split(os.sep)[1:]
-        while parts and is_dir_node(below := compat.entry(folder, parts[0])):
-            folder, parts = below, parts[1:]
+        path, parts = os.path.normpath(path), list[str]()
+        while not is_dir_node(folder := compat.known_node(path)):
+            path, name = os.path.split(path)
+            if not name:
+                return None
+            parts.insert(0, name)
         source_folder = copied_from(folder)
         return os.path.join(source_folder.get_abspath(), *parts) if source_folder else None

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from .protocols import Environment, Folder, Node
 
 Function = TypeVar("Function", bound=Callable[..., object])
+_UNKNOWN = object()
+_MOST_GROWTH_LINES = 5
 
 
 class Skipped(NamedTuple):
@@ -41,6 +43,10 @@ class Session:
         """Those in which CudaSources has looked."""
         self.device_links: dict[Node, Node] = {}
         """For each, the program or shared library that it is for, or else itself."""
+        self.launched_images: set[Node] = set()
+        """Those that a CudaEmbed writes launchers for."""
+        self.launcher_sources: set[Node] = set()
+        """The C and C++ files that hold launchers."""
         self.extensions: set[Node] = set()
         self.expects_cuda_links = False
         """Every link is examined, although the build may compile no CUDA."""
@@ -53,7 +59,10 @@ class Session:
         """Lets the status line make room."""
         self.answers: dict[tuple[object, tuple[object, ...]], object] = {}
         """By the function and its arguments: see `once`."""
+        self.answers_of_call: dict[object, tuple[Environment, object]] | None = None
+        """Set while a library or a program declares its objects. No script can change a setting meanwhile."""
         self._printed_notices: set[str] = set()
+        self._growth: dict[str, int] = {}
         self._printing = threading.Lock()
 
     @functools.cached_property
@@ -68,6 +77,13 @@ class Session:
             self._printed_notices.add(text)
             self.print(f"scons-nvcc: {text}\n")
 
+    def warn_of_growth(self, text: str) -> None:
+        """One flag can make every kernel spill."""
+        with self._printing:
+            self._growth.setdefault(text, len(self._growth))
+        if self._growth[text] < _MOST_GROWTH_LINES:
+            self.notice(text)
+
     def print(self, text: str) -> None:
         """In one piece, so that the messages of parallel jobs do not mix."""
         encoding = getattr(sys.stderr, "encoding", None) or "utf-8"
@@ -76,13 +92,9 @@ class Session:
             sys.stderr.flush()
 
 
+@functools.cache
 def session() -> Session:
-    """It is kept on the top folder's node, so all environments share it."""
-    attributes = compat.top_folder().attributes
-    known: Session | None = getattr(attributes, "cuda_session", None)
-    if known is None:
-        known = attributes.cuda_session = Session()
-    return known
+    return Session()
 
 
 def once(function: Function) -> Function:
@@ -91,12 +103,12 @@ def once(function: Function) -> Function:
     @functools.wraps(function)
     def remembered(*arguments: Any) -> object:
         answers, key = session().answers, (function, arguments)
-        if key not in answers:
+        if (answer := answers.get(key, _UNKNOWN)) is _UNKNOWN:
             try:
-                answers.setdefault(key, function(*arguments))
+                answer = answers.setdefault(key, function(*arguments))
             except CudaError as error:
-                answers[key] = error
-        if isinstance(answer := answers[key], CudaError):
+                answer = answers[key] = error
+        if isinstance(answer, CudaError):
             raise answer.with_traceback(None)
         return answer
 

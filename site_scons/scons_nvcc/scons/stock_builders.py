@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -74,7 +75,10 @@ def _add_cu(env: Environment, builder: Any, kind: str, objects: Callable[[], Obj
         builder.add_action(".c", None)
     builder.add_action(".cu", hook.action)
     emitters[".cu"] = hook.emit
-    patches.report_sources(compat.behind_proxy(builder), hook.note_call)
+    patches.wrap_source_builders(
+        compat.behind_proxy(builder), lambda stock: functools.partial(hook.note_call, stock)
+    )
+    patches.after_reading(lambda: hook.step_aside(builder))
     if isinstance(builder.suffix, str):
         builder.set_suffix(_Suffix(builder.suffix))
     patches.forget_suffixes(builder)
@@ -93,6 +97,10 @@ class _OlderEntry:
 
     def __init__(self, by_suffix: Mapping[str | None, object]) -> None:
         self._by_suffix, self._replaced = by_suffix, by_suffix.get(".cu")
+
+    @property
+    def may_exist(self) -> bool:
+        return bool(self._replaced) or any("$" in str(key) for key in self._by_suffix)
 
     def get(self, env: Environment) -> Any:
         named = (
@@ -124,11 +132,17 @@ class _ObjectHook:
         emitter = self._older_emitter.get(env)
         return emitter(target, source, env) if emitter else (target, source)
 
-    def note_call(self, env: Environment, sources: object) -> None:
+    def note_call(self, stock: Callable[..., object], env: Environment, *more: object) -> object:
         """For any source, also of a Program or a library."""
         if "CUDA_LIBS" in compat.keywords_of_the_call(env) and env["CUDA_LIBS"] and RULES in env:
             session().expects_cuda_links = True
             self._objects().add_library_headers(env)
+        return stock(env, *more)
+
+    def step_aside(self, builder: Any) -> None:
+        """Without an older tool there is nothing to choose, and SCons asks six times for each object."""
+        if session().outputs and not self.older_action.may_exist:
+            builder.add_action(".cu", self._objects().object_action(self._kind))
 
     def adopt_earlier_objects(self, builder: object) -> None:
         """The older tool's commands no longer work where this tool has replaced their variables."""
@@ -156,10 +170,17 @@ class _LibraryHook:
     def __init__(self, builder: object, objects: Callable[[], Objects]) -> None:
         self._objects = objects
         self._given: object = None
-        patches.report_sources(builder, self._note_sources)
+        patches.wrap_source_builders(builder, lambda stock: functools.partial(self._declare_objects, stock))
 
-    def _note_sources(self, env: Environment, sources: object) -> None:
-        self._given = sources
+    def _declare_objects(
+        self, stock: Callable[..., object], env: Environment, sources: object, *more: object
+    ) -> object:
+        run = session()
+        run.answers_of_call = {}
+        try:
+            return stock(env, sources, *more)
+        finally:
+            run.answers_of_call, self._given = None, sources
 
     def __call__(self, target: list[Node], source: list[Node], env: Environment) -> object:
         if env.get("CUDA_LIBS"):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 
 from ..base.errors import CudaError, MissingToolkit
 from ..base.values import switch
@@ -14,6 +14,7 @@ from ..cuda.request import ArchSettings, Available, request_variables, resolve
 from ..scons import compat
 from ..scons.arguments import text_of
 from ..scons.protocols import Environment, Node
+from ..scons.script_errors import as_script_error
 from ..scons.session import once, session
 from ..scons.subst import depends_on_files, environ_of, words_of
 from ..scons.variables import DISCOVERED_NVCC, OTHER_COMPILERS
@@ -28,7 +29,7 @@ _Variables = tuple[tuple[str, str], ...]
 _NVCC_VARIABLES = (*FLAG_VARIABLES, "PTXAS_FLAGS", "CUDAFE_FLAGS")
 
 
-@dataclass(frozen=True)
+@dataclass
 class CudaToolkit:
     """What build scripts see of a toolkit."""
 
@@ -38,6 +39,16 @@ class CudaToolkit:
     include_dirs: list[str]
     library_dirs: list[str]
     archs: list[Arch]
+    env: InitVar[Environment]
+
+    __slots__ = ("__dict__", "_env")  # so that vars() shows only what is documented
+
+    def __post_init__(self, env: Environment) -> None:
+        self._env = env
+
+    def program(self, name: object) -> str:
+        with as_script_error():
+            return nvidia_program(self._env, name)
 
 
 def cuda_toolkit(env: Environment) -> CudaToolkit | None:
@@ -48,7 +59,20 @@ def cuda_toolkit(env: Environment) -> CudaToolkit | None:
             session().notice(str(error))
         return None
     folders = list(found.include_dirs), list(found.library_dirs)
-    return CudaToolkit(found.nvcc, found.root, found.version, *folders, list(found.archs))
+    return CudaToolkit(found.nvcc, found.root, found.version, *folders, list(found.archs), env)
+
+
+def nvidia_program(env: Environment, name: object) -> str:
+    from ..toolchain.programs import find_program
+
+    return find_program(name, toolkit_root(env), search_path(env))
+
+
+def toolkit_root(env: Environment) -> str | None:
+    try:
+        return toolkit_of(env).root
+    except MissingToolkit:
+        return None
 
 
 def nvcc_exists(env: Environment) -> bool:

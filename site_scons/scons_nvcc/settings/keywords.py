@@ -32,7 +32,7 @@ _MISSPELT = {
     "CCFLAGS=['-UNAME']": "undef_macros",
     "CudaExtension's abi3=": "py_limited_api",
 }
-_OF_RULES = ("supports", "prebuilt", "threads", "memory", "register_budget", "spill_budget")
+_OF_RULES = ("supports", "prebuilt", "threads", "memory", "register_budget", "spill_budget", "stack_budget")
 _RIGHT = {
     **{wrong: right for right, listed in _MISSPELT.items() for wrong in listed.split()},
     **{name: f"env.CudaRule(patterns, {name}=...)" for name in _OF_RULES},

@@ -64,6 +64,7 @@ def cuda_rule(
     memory: object = None,
     register_budget: object = None,
     spill_budget: object = None,
+    stack_budget: object = None,
 ) -> Rule:
     lines, script = pattern_lines(env, patterns), env.fs.getcwd().srcnode().get_abspath()
     words_given = tuple(env.Split(flags) if isinstance(flags, str) else as_list(flags))
@@ -81,6 +82,7 @@ def cuda_rule(
         memory=None if memory is None else size_in_bytes("memory=", memory),
         register_budget=None if register_budget is None else count("register_budget=", register_budget),
         spill_budget=None if spill_budget is None else count("spill_budget=", spill_budget),
+        stack_budget=None if stack_budget is None else count("stack_budget=", stack_budget),
     )
     rule = Rule(env, lines, settings)
     for earlier in _sources_taken(env):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ..base.errors import CudaError
 from ..cuda.archs import Arch
+from ..cuda.resources import Budgets
 from ..cuda.rules import RuleSettings
 from ..engine.job import Rules
 from ..scons.protocols import Environment, Node
@@ -38,7 +39,10 @@ class Unit:
 
     @property
     def job_rules(self) -> Rules:
-        return Rules(self.rules.register_budget, self.rules.spill_budget, self.rules.flags_by_rule)
+        rules = self.rules
+        return Rules(
+            Budgets(rules.register_budget, rules.spill_budget, rules.stack_budget), rules.flags_by_rule
+        )
 
 
 def unit_of(node: Node) -> Unit | None:

@@ -109,9 +109,14 @@ def discovered(search: Search) -> Iterator[Found]:
                 yield Found(_resolved(nvcc), how)
 
 
+def wheel_folders() -> list[str]:
+    """The folders of programs in NVIDIA's wheels, in the order of `sys.path`."""
+    return [each for pattern in _wheel_patterns() for each in _newest_first([pattern])]
+
+
 def wheel_root() -> str:
     """The first on `sys.path`, where pip puts a build's requirements, even if a later one is newer."""
-    for folder in (each for pattern in _wheel_patterns() for each in _newest_first([pattern])):
+    for folder in wheel_folders():
         if _is_program(os.path.join(folder, NVCC)):
             return os.path.abspath(os.path.dirname(folder))
     raise MissingToolkit(

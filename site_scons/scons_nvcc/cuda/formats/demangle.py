@@ -13,7 +13,7 @@ _RUNTIMES = ("libstdc++.so.6", "libc++abi.so.1", "libc++abi.dylib")
 def demangle(names: Sequence[str]) -> dict[str, str]:
     """Each name's readable form. One that is not mangled, or cannot be read here, maps to itself."""
     readable = {name: name for name in names}
-    bare = {name: _undecorated(name) for name in readable}
+    bare = {name: undecorated(name) for name in readable}
     # Without the prefix, a kernel called `f` would be read as the type `float`.
     mangled = [name for name in bare if re.fullmatch(r"_Z[\w$.]+", bare[name], re.ASCII)]
     runtime = _runtime() if mangled else None
@@ -30,7 +30,7 @@ def demangle(names: Sequence[str]) -> dict[str, str]:
     return readable
 
 
-def _undecorated(name: str) -> str:
+def undecorated(name: str) -> str:
     """With -rdc, a static function begins with the length of an id, and the id. A clone ends in `$1`."""
     static = re.match(r"__nv_static_([0-9]{1,4})_", name)
     start = static.end() + int(static[1]) + 1 if static else 0

@@ -48,6 +48,19 @@ def is_cut_short(data: bytes) -> bool:
     return bool(magic == _MAGIC and len(data) < header_size + size)
 
 
+def split(data: bytes) -> Iterator[bytes]:
+    """The fatbins that a linker has put one after another, with zeros between them."""
+    position = 0
+    while position + _HEADER.size <= len(data):
+        magic, header_size, size = _HEADER.unpack_from(data, position)
+        if magic != _MAGIC and magic:
+            return
+        length = header_size + size if magic else 0
+        if length:
+            yield data[position : position + length]
+        position += max(8, length + -length % 8)
+
+
 def members(data: bytes, with_lto: bool = False) -> Iterator[Member]:
     """Its cubins and PTX. LTO code is left out by default, since the driver cannot run it."""
     magic, position, size = _HEADER.unpack_from(data) if len(data) >= _HEADER.size else (0, 0, 0)

@@ -7,12 +7,15 @@ import re
 from collections.abc import Iterator
 
 from ..archs import Arch
+from ..kernels import Slot
 
 # A comment or string that is never closed matches to its end, so that no text is scanned twice.
 _COMMENT = rb"//[^\n]*|/\*.*?(?:\*/|\Z)"
 _STRING = rb'"[^"\\\n]*(?:\\[^\n][^"\\\n]*)*"?'
 _DIRECTIVE = rb"\.(?P<directive>%b)(?![\w$])(?:\s+|" + _COMMENT + rb")*(?P<operand>[\w$%%.]*)"
 _COMMENT_OR_STRING = re.compile(_COMMENT + b"|" + _STRING, re.DOTALL)
+_ENTRY = re.compile(r"(\.extern\s+)?\.entry\s+([\w$%]+)\s*(?:\(([^()]*)\))?")
+_FORMS = {"f": "float", "s": "integer", "u": "integer"}
 # These end with their line. Every other statement ends with `;` or `}`.
 _LINE_DIRECTIVES = re.compile(
     rb'\.version\s+\d+\.\d+|\.target[\w \t,]+|\.address_size\s+(?:32|64)|\.file\s+\d+\s+""(?:\s*,\s*\w+)*|#.*'
@@ -25,6 +28,28 @@ def entries(data: bytes) -> tuple[str, ...]:
         name for directive, name in _directives(data, rb"entry|extern\s+\.entry") if directive == b"entry"
     )
     return tuple(dict.fromkeys(name for name in names if name))
+
+
+def parameters(data: bytes) -> dict[str, tuple[Slot, ...]]:
+    """By the name of each kernel that the file defines."""
+    code = _COMMENT_OR_STRING.sub(_blanked, _with_line_feeds(data)).decode(errors="replace")
+    return {
+        name: tuple(map(_slot, filter(str.strip, listed.split(","))))
+        for extern, name, listed in _ENTRY.findall(code)
+        if not extern
+    }
+
+
+def _slot(text: str) -> Slot:
+    """Such as `.param .align 8 .b8 k_param_0[16]`. An alignment after `.ptr` is that of the memory."""
+    own, is_pointer, _ = text.partition(".ptr")
+    type, count = re.search(r"\.(b?f|[bsu])(\d+)\b", own), re.search(r"\[\s*(\d+)\s*\]", text)
+    size = int(type[2]) // 8 if type else 8  # a texture or a surface is a handle
+    aligned = re.search(r"\.align\s+(\d+)", own)
+    alignment = int(aligned[1]) if aligned else size
+    if count:
+        return Slot(size * int(count[1]), alignment, "struct")
+    return Slot(size, alignment, "pointer" if is_pointer else _FORMS.get(type[1] if type else "", ""))
 
 
 def target(data: bytes) -> Arch | None:

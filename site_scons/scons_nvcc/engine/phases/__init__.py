@@ -17,12 +17,12 @@ from ...base.files import read_if_there, remove
 from ...base.process import Finished
 from ...base.system import platform_name
 from ...cuda.measures import PhaseCost
-from ..outcome import Outcome
+from ..outcome import DeviceText, Outcome
 from ..slots import Spare
 from .asking import NoPlan, planned
 from .halves import TESTED_RELEASES
 from .line_markers import depfile_text
-from .plan import CICC, OPTIMISER, Declined
+from .plan import CICC, OPTIMISER, OUTPUT, STUB, Declined
 from .runner import Runner
 from .schedule import run_in_order
 from .self_test import halves_pass_self_test
@@ -44,6 +44,7 @@ class Reuse:
     spare: Spare = field(default_factory=Spare)
     whole_phases_only: bool = False
     store_bytes: int = LIMIT_BYTES
+    keeps_device_texts: bool = False
 
 
 def run_phases(argv: Sequence[str], environ: Mapping[str, str], reuse: Reuse) -> Outcome:
@@ -109,6 +110,9 @@ def _run_plan(runner: Runner, reuse: Reuse) -> Outcome:
     plan, steps, started = runner.plan, Steps(runner, not reuse.whole_phases_only), time.monotonic()
     try:
         end, status = run_in_order(steps.tasks(), max(reuse.threads, 1), reuse.spare)
+        ciccs = [phase for phase in plan.phases if phase.name == CICC and STUB in phase.files]
+        is_kept = reuse.keeps_device_texts and not status
+        texts = [DeviceText(cicc.read(STUB), cicc.read(OUTPUT)) for cicc in ciccs if is_kept]
     finally:
         for path in plan.intermediates:
             remove(path)
@@ -132,4 +136,5 @@ def _run_plan(runner: Runner, reuse: Reuse) -> Outcome:
         read_if_there(plan.output),
         depfile_text(os.fsencode(plan.output), named) if plan.depfile else None,
         tuple(PhaseCost(name, arch, step.finished.seconds, step.reused) for name, arch, step in done),
+        device_texts=tuple(texts),
     )

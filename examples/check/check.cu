@@ -1,7 +1,4 @@
 // Checks each example kernel against the CPU twice: as linked from the library, and from the embedded PTX.
-// Loading PTX through the runtime needs CUDA 12.8 or later.
-#include <cuda_runtime.h>
-
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -9,26 +6,25 @@
 #include <numeric>
 #include <vector>
 
-#include "kernels_ptx.h"
+#include "launchers.h"
 #include "shapes.h"
 
-// To host code a kernel is a function whose address names it.
 extern "C" {
-void reduce_sum(const float*, int, float*);
-void matmul(const float*, const float*, float*, int, int, int);
-void normalize_vector(float*, int, float*);
-void sort_rows(float*);
-void wgmma_matmul(const float*, const float*, float*, int, int);
+__global__ void reduce_sum(const float*, int, float*);
+__global__ void matmul(const float*, const float*, float*, int, int, int);
+__global__ void normalize_vector(float*, int, float*);
+__global__ void sort_rows(float*);
+__global__ void wgmma_matmul(const float*, const float*, float*, int, int);
 }
 
 namespace {
 
 using Floats = std::vector<float>;
-using Kernel = const void*;
 
-void must(cudaError_t status) {
-  if (status == cudaSuccess) return;
-  std::fprintf(stderr, "CUDA error: %s\n", cudaGetErrorString(status));
+// The driver's statuses have the numbers of the runtime's.
+void must(int status) {
+  if (!status) return;
+  std::fprintf(stderr, "CUDA error: %s\n", cudaGetErrorString(static_cast<cudaError_t>(status)));
   std::exit(2);
 }
 
@@ -66,88 +62,81 @@ Floats product(const Floats& a, const Floats& b, int m, int n, int k) {
   return c;
 }
 
-template <class... Arguments>
-void launch(Kernel kernel, dim3 grid, dim3 block, Arguments... arguments) {
-  void* pointers[] = {&arguments...};
-  must(cudaLaunchKernel(kernel, grid, block, pointers, 0, nullptr));
-}
-
-bool check_reduce(Kernel kernel) {
+template <class Launch>
+bool check_reduce(Launch launch) {
   const int count = 100003;
   const Floats values = numbers(count, 1);
   OnDevice input(values), total(Floats(1));
-  launch(kernel, 32, 256, input.data, count, total.data);
+  launch(32, 256, input.data, count, total.data);
   return total.holds({std::accumulate(values.begin(), values.end(), 0.0f)});
 }
 
-bool check_matmul(Kernel kernel) {
+template <class Launch>
+bool check_matmul(Launch launch) {
   const int m = 130, n = 70, k = 50;
   const Floats a = numbers(m * k, 2), b = numbers(k * n, 3);
   OnDevice left(a), right(b), result(Floats(m * n));
   const dim3 grid((n + kMatmulTile - 1) / kMatmulTile, (m + kMatmulTile - 1) / kMatmulTile);
-  launch(kernel, grid, dim3(kMatmulThreads, kMatmulThreads), left.data, right.data, result.data, m, n, k);
+  launch(grid, dim3(kMatmulThreads, kMatmulThreads), left.data, right.data, result.data, m, n, k);
   return result.holds(product(a, b, m, n, k));
 }
 
-bool check_normalize(Kernel kernel) {
+// Launchers make no cooperative launch, so this one is checked from the library alone.
+bool check_normalize() {
   int count = 50000;
   const int blocks = 8;
   Floats values = numbers(count, 4);
   OnDevice vector(values), partial{Floats(blocks)};
   void* arguments[] = {&vector.data, &count, &partial.data};
-  must(cudaLaunchCooperativeKernel(kernel, blocks, 128, arguments, 0, nullptr));
+  must(cudaLaunchCooperativeKernel(normalize_vector, blocks, 128, arguments, 0, nullptr));
   const double length = std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
   for (float& value : values) value = static_cast<float>(value / length);
   return vector.holds(values);
 }
 
-bool check_sort(Kernel kernel) {
+template <class Launch>
+bool check_sort(Launch launch) {
   const int rows = 5, width = kSortThreads * kSortItems;
   Floats values = numbers(rows * width, 5);
   OnDevice keys(values);
-  launch(kernel, rows, kSortThreads, keys.data);
+  launch(rows, kSortThreads, keys.data);
   for (auto row = values.begin(); row != values.end(); row += width) std::sort(row, row + width);
   return keys.holds(values);
 }
 
-[[maybe_unused]] bool check_wgmma(Kernel kernel) {
+template <class Launch>
+bool check_wgmma(Launch launch) {
   const int m = 2 * kWgmmaM, n = 3 * kWgmmaN, k = 4 * kWgmmaK;
   const Floats a = numbers(m * k, 6), b = numbers(k * n, 7);
   OnDevice left(a), right(b), result(Floats(m * n));
-  launch(kernel, dim3(n / kWgmmaN, m / kWgmmaM), kWarpgroupThreads, left.data, right.data, result.data, n, k);
+  launch(dim3(n / kWgmmaN, m / kWgmmaM), kWarpgroupThreads, left.data, right.data, result.data, n, k);
   return result.holds(product(a, b, m, n, k));
 }
 
-bool report(const char* module, const char* entry, Kernel linked, bool (*check)(Kernel)) {
-  cudaDeviceProp gpu;
-  must(cudaGetDeviceProperties(&gpu, 0));
-  const auto* image = kernels_ptx_select(module, gpu.major, gpu.minor);
-  if (!image) {
-    std::printf("%-17s has no image for this GPU\n", entry);
-    return false;
-  }
-  cudaLibrary_t library;
-  cudaKernel_t loaded;
-  must(cudaLibraryLoadData(&library, image->data, nullptr, nullptr, 0, nullptr, nullptr, 0));
-  must(cudaLibraryGetKernel(&loaded, library, entry));
-  const bool from_library = check(linked), from_ptx = check(loaded);
-  must(cudaLibraryUnload(library));
-  std::printf("%-17s library: %s, %s PTX: %s\n", entry, from_library ? "right" : "WRONG", image->arch,
-              from_ptx ? "right" : "WRONG");
-  return from_library && from_ptx;
+bool report(const char* kernel, const char* from, bool is_right) {
+  std::printf("%-17s from the %s: %s\n", kernel, from, is_right ? "right" : "WRONG");
+  return is_right;
 }
 
 }  // namespace
 
-#define REPORT(module, entry, check) report(module, #entry, reinterpret_cast<Kernel>(entry), check)
+#define CHECK(module, kernel, check)                                                                 \
+  report(#kernel, "library", check([](dim3 grid, dim3 block, auto... arguments) {                    \
+           kernel<<<grid, block>>>(arguments...);                                                    \
+           must(cudaGetLastError());                                                                 \
+         })) &                                                                                       \
+      report(#kernel, "PTX", check([](dim3 grid, dim3 block, auto... arguments) {                    \
+               const launchers_launch on = {{grid.x, grid.y, 1}, {block.x, block.y, 1}, 0, nullptr}; \
+               must(launchers_##module##_launch_##kernel(on, arguments...));                         \
+             }))
 
 int main() {
-  bool right = REPORT("reduce", reduce_sum, check_reduce);
-  right &= REPORT("matmul", matmul, check_matmul);
-  right &= REPORT("normalize", normalize_vector, check_normalize);
-  right &= REPORT("sort", sort_rows, check_sort);
+  bool right = CHECK(reduce, reduce_sum, check_reduce);
+  right &= CHECK(matmul, matmul, check_matmul);
+  right &= report("normalize_vector", "library", check_normalize());
+  right &= CHECK(sort, sort_rows, check_sort);
 #if HAS_HOPPER_KERNELS
-  right &= REPORT("wgmma_sm90", wgmma_matmul, check_wgmma);
+  right &= CHECK(wgmma_sm90, wgmma_matmul, check_wgmma);
 #endif
   return right ? 0 : 1;
 }

@@ -1,0 +1,1 @@
+"""Launchers with checked arguments, for `CudaEmbed(launch=True)`: one writer per language."""

@@ -1,0 +1,1 @@
+"""Builds that have no SConstruct: `scons_nvcc.load` and `scons-nvcc run`. They run in the user cache."""

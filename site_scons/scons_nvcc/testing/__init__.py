@@ -1,0 +1,1 @@
+"""`CudaTest`: running test programs on the GPUs, and reporting on them."""
