@@ -299,6 +299,25 @@ def test_flags_that_name_the_file_are_each_files_own(graph):
     assert "int a;" in (graph / "a.cu.o").read_text() and "int b;" in (graph / "b.cu.o").read_text()
 
 
+def test_a_header_that_gcc_skips_as_the_twin_of_another(graph):
+    for name in ("one.h", "two.h"):
+        os.utime(graph.write(name, "#pragma once\n"), (1e9, 1e9))
+    graph.write("k.cu", '#include "one.h"\n#include "two.h"\n')
+    graph.sconstruct("env.PTX('k.cu')")
+    graph.scons()
+    graph.write("two.h", "#pragma once\nint added;\n")
+    graph.scons()
+    assert "int added;" in (graph / "k.sm_80.ptx").read_text()
+
+
+def test_a_scanned_header_may_be_an_explicit_dependency_too(graph):
+    graph.write("k.h", "")
+    graph.write("k.cu", '#include "k.h"\n')
+    graph.sconstruct("env.Depends(env.PTX('k.cu'), 'k.h')")
+    graph.scons()
+    assert graph.is_up_to_date()
+
+
 def test_explain_names_the_cause(graph, tmp_path):
     graph.write("k.cu", '#include "seen.h"\n#define NAME "unseen.h"\n#include NAME\n')
     graph.sconstruct("env.Object('k.cu', CPPDEFINES={'N': ARGUMENTS.get('n', 1)})")

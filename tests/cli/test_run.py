@@ -47,6 +47,17 @@ def test_a_program_has_its_own_streams_and_status(project, nvcc):
     assert {path.name for path in project.folder.iterdir()} - {"core"} == {"helper.cpp", "main.cu"}
 
 
+def test_every_header_of_c_and_cpp_files_is_tracked(project):
+    project.write(
+        "main.cpp", '#include <value.h>\nextern "C" int more();\nint main() { return VALUE + more(); }'
+    )
+    project.write("more.c", "int more(void) { int class = 10; return class; }")
+    for value in (1, 2):
+        project.write("include/value.h", f"#define VALUE {value}")
+        run = command(project, "run", "main.cpp", "more.c", "CCFLAGS=-Iinclude")
+        assert (run.status, run.output) == (10 + value, "")
+
+
 def test_mistakes(project):
     project.write("broken.cu", "int main() { return nonsense; }")
     for words, message in (
@@ -62,7 +73,7 @@ def test_mistakes(project):
 
 @pytest.mark.gpu
 def test_a_kernel_runs(project, gpu):
-    kernel = '#include <stdio.h>\n__global__ void k() { printf("sm_%d\\n", __CUDA_ARCH__ / 10); }\n'
+    kernel = '#include <stdio.h>\n__global__ void k() { printf("sm_%d\\n", __CUDA_ARCH_LIST__ / 10); }\n'
     project.write("k.cu", kernel + "int main() { k<<<1, 1>>>(); return cudaDeviceSynchronize(); }")
     run = command(project, "run", "k.cu")
     assert (run.status, run.output) == (0, f"{gpu}\n")

@@ -11,6 +11,7 @@ from support.processes import second_checkout
 
 SCALE = 'extern "C" __global__ void scale(float* x, float factor, int count) { x[count] *= factor; }\n'
 TEMPLATE = """
+namespace ns { extern "C" __global__ void v5scale(int*, int, int) {} }
 template <class T, int N> __global__ void fill(T* x, T value) { x[N] = value; }
 template __global__ void fill<float, 32>(float*, float);
 """
@@ -98,15 +99,19 @@ def test_threads_on_several_gpus(launching, driver, main):
 
 
 def test_a_wrong_argument_does_not_compile(launching):
+    more = "namespace c10 { struct Half { short bits; }; } enum Long : long {}; __global__ void third(c10::Half*, Long) {}"
     pair = "#include <cuda_fp16.h>\nstruct Pair { int a, b; };\n"
     launching.write(
-        "ops.cu", f"{pair}{SCALE}__global__ void other(Pair pair, __half half, bool flag, __half* x) {{}}"
+        "ops.cu",
+        f"{pair}{SCALE}__global__ void other(Pair pair, __half half, bool flag, __half* x) {{}}{more}",
     )
     launching.sconstruct(
         "for name in ('gpu.cpp', 'gpu.rs', 'gpu.zig'): env.CudaEmbed(name, 'ops.cu', launch=True)"
     )
     launching.scons()
-    in_cpp = """#include "gpu.h"
+    in_cpp = """extern "C" {
+        #include "gpu.h"
+        }
         struct Pair { int a, b; } pair; struct Wide { int a[3]; } wide; struct __half { short bits; } half;
         struct Other { short bits; } other; float *x; const float *fixed; int *n; unsigned long size; gpu_launch on;
         int f() { return gpu_ops_launch_%s; }"""
@@ -119,10 +124,15 @@ def test_a_wrong_argument_does_not_compile(launching):
             "f.cpp",
             in_cpp,
             ["g++", "-fsyntax-only"],
-            ["scale(on, x, 2.0, size)", "other(on, pair, half, true, &half)"],
+            ["scale(on, x, 2.0, size)", "other(on, pair, half, true, &half)", "third(on, &other, 1L)"],
             ["scale(on, n, 2, 3)", "scale(on, fixed, 2, 3)", "scale(on, x, 2, 3.5)", "scale(on, x, 2)"]
             + ["other(on, wide, half, 1, 0)", "other(on, 2.0, half, 1, 0)", "other(on, pair, other, 1, 0)"]
-            + ["other(on, pair, half, x, 0)", "other(on, pair, half, 1, x)"],
+            + [
+                "other(on, pair, half, x, 0)",
+                "other(on, pair, half, 1, x)",
+                "third(on, x, 1L)",
+                "third(on, 0, 2.5)",
+            ],
         ),
         (
             "f.rs",
@@ -174,6 +184,7 @@ def test_every_kind_of_image_has_its_types_and_the_same_bytes(project, kind, set
     assert parameters(project) == {
         "_Z4fillIfLi32EEvPT_S0_": [("float*", 8, 8), ("float", 4, 4)],
         "scale": [("float*", 8, 8), ("float", 4, 4), ("int", 4, 4)],
+        "v5scale": [("int*", 8, 8), ("int", 4, 4), ("int", 4, 4)],
     }
     assert json.loads((project / "gpu.json").read_text())["modules"][0]["images"] == before["images"]
     assert project.is_up_to_date("launch=1")
@@ -218,7 +229,7 @@ def test_images_from_elsewhere_are_checked_as_far_as_they_tell(launching, nvcc):
             env.CudaEmbed(name, ['as_ptx.ptx', 'as_cubin.cubin', 'k.zig'], launch=True)
         env.CudaEmbed('gpu.json', 'as_cubin.cubin', launch=True)
     """)
-    launching.scons()
+    assert "parameters of scale in as_cubin are not known" in launching.scons().output
     assert parameters(launching)["scale"] == [(None, 8, None), (None, 4, None), (None, 4, None)]
     launching.write(
         "main.py",
@@ -260,7 +271,7 @@ def test_a_stub(launching, driver, nvcc):
             env.CudaEmbed(name, ['ops.cu', 'known.ptx'], launch=True, enabled=False)
         env.Program('app', ['main.c', 'gpu.c'])
     """)
-    call = "gpu_known_launch_scale((gpu_launch){{1}, {1}}, (gpu_word8){.as_pointer = 0}, 2, 3)"
+    call = "gpu_known_launch_scale((gpu_launch){{1}, {1}}, (gpu_integer8){.as_pointer = 0}, 2, 3)"
     launching.write("main.c", f'#include "gpu.h"\nint main(void) {{ return {call}; }}')
     launching.scons(NVCC="/no/such/nvcc")
     message = "scale cannot be launched. The kernels are disabled in this build."

@@ -61,7 +61,7 @@ def test_text_templates_and_variables(user, tmp_path):
     text = """#include <own.h>
         #include <pinned.h>
         #include <tree.h>
-        static_assert(PINNED + OWN + TREE + TILE == 71, "");
+        static_assert(PINNED + OWN + TREE + TILE + CAUSAL == 71, "");
         template <class T, int N, bool B = true> __global__ void fill(T* x) {}"""
     printed = python(
         user,
@@ -69,7 +69,7 @@ def test_text_templates_and_variables(user, tmp_path):
         import pathlib
         pin = dict(name='up', url={upstream.url!r}, commit={commit!r}, include=['include'])
         k = load(pathlib.Path('scale.cu'), text={text!r}, instantiate=['fill<int, 7>', 'fill<half, 3 + 4>'],
-                 CPPDEFINES={{'TILE': 64}}, CPPPATH=['my include'], CUDA_DEPS=[pin, 'tree'])
+                 CPPDEFINES={{'TILE': 63, 'CAUSAL': True}}, CPPPATH=['my include'], CUDA_DEPS=[pin, 'tree'])
         print(k['fill<int,7>'], k['fill<half, 3+4>'], k.fill_int_7_true, k.scale, sep='\\n')
         """,
         GIT_ALLOW_PROTOCOL="file",
@@ -111,7 +111,8 @@ def test_mistakes(user):
         "load()": "TypeError: load needs the path of a source, or text=.",
         "load('__global__ void k() {}')": "Give CUDA code itself as text=.",
         "load('scale.cu', arch='90')": "arch= would have no effect on this builder call. Use CUDA_ARCHS.",
-        "load('scale.cu', verbose=True)": "verbose= is no construction variable.",
+        "load('scale.cu', TILE=64)": "TILE= is no construction variable that the build reads.",
+        "load('scale.cu', CUDA_RDC=True)": "load makes no device link",
         "load('scale.cu', CPPDEFINES=object)": "TypeError: CPPDEFINES holds <class 'object'>.",
         "load('scale.cu', instantiate='fill')": "ValueError: instantiate= takes templates with their arguments",
     }

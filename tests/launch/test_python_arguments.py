@@ -188,6 +188,29 @@ def test_errors_that_need_the_driver(run, call, environ, message):
     assert message in run(call, **environ)[-1]
 
 
+def test_a_launch_like_the_last_is_still_checked(run):
+    printed = run(
+        """
+        ctypes.CDLL("libcuda.so.1").cuCtxSetCurrent(1)
+        for x, factor, count in (
+            (Tensor(), 2.0, 1), (Tensor(), 2.0, 2), (Tensor('int32'), 2.0, 3), (Tensor(contiguous=False), 2.0, 3),
+            (Tensor(device=-1), 2.0, 3), (Tensor(), 1e39, 3), (Tensor(), 2.0, 1 << 31), (Tensor(), 2.0, 3.0),
+            (Tensor(device=1), 2.0, 4), (Tensor(device=1), 2.0, 5), (Tensor(), 2.0, 6),
+        ):
+            try:
+                k.scale[1, 1](x, factor, count)
+            except (TypeError, ValueError):
+                print("refused", flush=True)
+        """,
+        STANDIN_SIZES="scale 8 4 4",
+    )
+    outcomes = [line.split()[-1] for line in printed if not line.startswith("load")]
+    assert (
+        outcomes
+        == "70 01000000 70 02000000".split() + ["refused"] * 6 + "71 04000000 71 05000000 70 06000000".split()
+    )
+
+
 def test_threads_load_once_and_keep_their_own_arguments(run):
     printed = run(
         """

@@ -78,6 +78,26 @@ def test_every_test_runs_every_time_and_only_failures_speak(machine):
     assert not (machine / "out/tests.xml").exists()  # CI would have shown the last run's success
 
 
+def test_a_failure_stops_no_other_suite(machine):
+    machine.program("src/fails", "exit 1")
+    machine.program("src/reads", 'cat "$1"')
+    machine.write("src/input", "")
+    machine.write(
+        "src/SConscript",
+        "Import('env')\nenv.CudaTest('a.xml', 'fails')\nenv.CudaTest('b.xml', 'reads', args=[File('input')])",
+    )
+    machine.sconstruct("SConscript('src/SConscript', variant_dir='build', duplicate=False, exports='env')")
+    assert "build/b.xml: 1 passed." in machine.fails("build/a.xml", "build/b.xml")
+    assert cases(machine, "build/b.xml") == {"build/reads": []}
+    for call, message in (
+        ("[], require_gpu=True", "there is no program to run"),
+        ("'src/fails', args=\"it's\"", "no closing quotation"),
+        ("Alias('all')", "all is not a program"),
+    ):
+        machine.sconstruct(f"env.CudaTest('tests.xml', {call})")
+        assert message in machine.fails()
+
+
 def test_skips(machine):
     machine.program("test", "touch ran")
     machine.sconstruct(

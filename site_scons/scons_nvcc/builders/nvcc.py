@@ -82,7 +82,9 @@ def nvcc_job(target: Node) -> ScannedJob:
         needs_scons=bool(custom_command or unit.tolerates_errors)
         or any(map(compat.has_builder, decide_flags)),
         # While scripts are read, one may yet declare a header as generated.
-        left_to_stamp=() if compat.is_reading() else frozenset(headers.plain).difference(unlisted),
+        left_to_stamp=()
+        if compat.is_reading()
+        else frozenset(headers.plain).difference(unlisted, target.depends),
     )
 
 

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 from ..base.errors import CudaError
-from ..report.diff import as_table, changes, read_report, without_figures
-from ..report.markdown import markdown_table
+from ..report.diff import as_table, changes, read_report, with_titles, without_figures
+from ..report.markdown import escaped, markdown_table
 from ..report.tables import Table, printable
 
 _WIDEST_CELL = 70
@@ -22,17 +22,25 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     try:
-        old, new = (read_report(path, Path(path).read_bytes()) for path in (arguments.old, arguments.new))
+        return _compare(arguments.old, arguments.new, arguments.markdown)
+    except BrokenPipeError:
+        raise
     except (CudaError, OSError) as error:
         print(f"scons-nvcc: {error}", file=sys.stderr)
         return 2
-    if found := changes(old, new):
-        print((markdown_table if arguments.markdown else _for_a_terminal)(as_table(found)))
-    elif arguments.markdown:
-        print("No change to CUDA kernels.")
-    if unknown := without_figures(old, new):
+
+
+def _compare(old_path: str, new_path: str, as_markdown: bool) -> int:
+    old, new = with_titles(*(read_report(path, Path(path).read_bytes()) for path in (old_path, new_path)))
+    found, unknown = changes(old, new), without_figures(old, new)
+    parts = [(markdown_table if as_markdown else _for_a_terminal)(as_table(found))] if found else []
+    if unknown:
         names = printable(", ".join(unknown))
-        print(f"scons-nvcc: the kernels of {names} were not compared, for want of figures.", file=sys.stderr)
+        parts.append(
+            f"A report has no figures for the kernels of {escaped(names) if as_markdown else names}."
+        )
+    if parts or as_markdown:
+        print("\n\n".join(parts) or "No change to CUDA kernels.", flush=True)
     return 1 if found else 0
 
 

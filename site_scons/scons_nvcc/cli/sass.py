@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     cubins = [each for each in cubins if cubin.entries(each[2])]
     if not cubins:
         raise CudaError(
-            f"{path} holds no kernel as machine code. If it has only PTX, build it for sm_80 or its kin."
+            f"{path} holds no kernel as machine code: it has only PTX, is damaged, or is not built from CUDA."
         )
     archs = _archs(arguments.arch)
     chosen = [each for each in cubins if not archs or any(_is(each[1], arch) for arch in archs)]

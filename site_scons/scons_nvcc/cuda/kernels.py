@@ -75,3 +75,11 @@ class Kernel:
     def signature(self) -> str:
         types = (each.type or f"{each.size} bytes" for each in self.parameters)
         return f"{self.name}({', '.join(types)})"
+
+    @property
+    def has_vague_types(self) -> bool:
+        """Whether a float may be taken for an integer, or an address for a number."""
+        return any(
+            each.kind is Kind.UNKNOWN or (each.kind is Kind.INTEGER and each.size == 8 and ">::" in each.type)
+            for each in self.parameters
+        )

@@ -31,7 +31,7 @@ def split_report(output: str) -> tuple[tuple[KernelResources, ...], str]:
     """The kernels in a compiler's output, and that output without the lines that describe them.
 
     ptxas leaves the spills of a function that was not inlined out of its callers' figures, so a
-    device function that spills is listed too, with no registers.
+    device function that spills or has a stack is listed too, with no registers.
     """
     runs = [_PtxasRun()]
     other_lines = []
@@ -84,12 +84,7 @@ class _PtxasRun:
     def entries(self) -> list[KernelResources]:
         # With -rdc or -G, functions come before the first line that names the architecture.
         functions = [replace(entry, arch=entry.arch or self._kernel[1]) for entry in self._functions.values()]
-        # A kernel's stack includes that of its callees, except with -rdc or recursion.
-        deepest = max((kernel.stack for kernel in self._kernels.values()), default=0)
-        return [
-            *self._kernels.values(),
-            *(each for each in functions if spilled(each) or each.stack > deepest),
-        ]
+        return [*self._kernels.values(), *functions]
 
 
 def _with_usage(kernel: KernelResources, registers: int, text: str) -> KernelResources:

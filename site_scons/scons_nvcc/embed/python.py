@@ -63,7 +63,7 @@ def source(bundle: Bundle) -> Iterator[str]:
     for module in bundle.modules:
         yield from _module(bundle, module)
     if bundle.launch:
-        yield from launch.launchers(bundle, message, _attribute)
+        yield from launch.launchers(bundle, message, _attribute, _KEYWORDS)
 
 
 def _attribute(name: str) -> str:

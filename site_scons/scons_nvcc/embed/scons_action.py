@@ -219,6 +219,14 @@ class EmbedAction(FunctionAction):  # type: ignore[misc]
                 f"{unread[0][:200]} cannot be demangled here, so its launcher has that name and checks less. "
                 "Demangling takes libstdc++ or libc++abi."
             )
+        if vague := [
+            (module.name, each.name) for module in result for each in module.kernels if each.has_vague_types
+        ]:
+            session().notice(
+                f"The types of some parameters of {vague[0][1][:200]} in {vague[0][0]} are not known, "
+                "so its launcher checks only their sizes. A kernel built from its source has its types, "
+                "unless they are a template's members."
+            )
         return result
 
 

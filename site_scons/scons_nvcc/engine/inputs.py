@@ -39,7 +39,7 @@ class Inputs:
         names = _as_lines(self._system_names)
         return Stamp(
             output_digest="",
-            files={name: self._disk.digest(name) for name in self._files},
+            files={name: self._disk.digest(name) for name in (*self._files, *self._twins())},
             lookups=self._lookups,
             system_names=names,
             system_digest=system_digest(names, self._disk, self._path.system),
@@ -71,6 +71,17 @@ class Inputs:
             *was_moved([*own, *found], compile_began),
             *vanished(self._absent, [path for paths in self._read.values() for path in paths], compile_began),
         ]
+
+    def _twins(self) -> list[str]:
+        """gcc skips a header that equals one with `#pragma once`, as if it were read. An edit ends that."""
+        disk, read = self._disk, set(self._files)
+        unread = [
+            name
+            for name in self._found()
+            if name not in read and not disk.project.is_generated(disk.path_of(name))
+        ]
+        sizes = {_size(path) for paths in self._read.values() for path in paths} if unread else ()
+        return [name for name in unread if _size(disk.path_of(name)) in sizes]
 
     def _found(self) -> list[str]:
         return list(dict.fromkeys(name for lookup in self._lookups for name in lines(lookup.found)))
@@ -150,6 +161,10 @@ class Inputs:
         folders = {*self._path.quoted, *self._path.folders, *map(os.path.dirname, self._files)}
         paths = (os.path.normpath(os.path.join(project.top, folder, name)) for folder in folders)
         return any(map(project.is_generated, paths))
+
+
+def _size(path: str) -> str:
+    return file_status(path).partition(" ")[0]
 
 
 def _tested(path: str) -> list[str]:

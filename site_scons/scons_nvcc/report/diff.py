@@ -19,7 +19,16 @@ _FIGURES = ("spills", "stack", "registers", "shared memory")
 # From the worst change to the best.
 _ORDER = [
     *("GPUs no longer covered", "spills grew", "stack grew", "registers grew", "shared memory grew"),
-    *("file removed", "kernel removed", "GPUs now need the JIT", "size grew", "file added", "kernel added"),
+    *(
+        "figures lost",
+        "figures gained",
+        "file removed",
+        "kernel removed",
+        "GPUs now need the JIT",
+        "size grew",
+        "file added",
+        "kernel added",
+    ),
     *("spills shrank", "stack shrank", "registers shrank", "shared memory shrank", "size shrank"),
     *("GPUs no longer need the JIT", "GPUs newly covered"),
 ]
@@ -64,22 +73,30 @@ def read_report(path: str, data: bytes) -> Stored:
             raise CudaError(
                 f"{path} is a report of version {stored['version']}. Upgrade scons-nvcc to read it."
             )
-        files = stored["files"]
-        repeats = Counter((each["source"], each["kind"]) for each in files)
         return Stored(
-            {_title(each, repeats[each["source"], each["kind"]] > 1): _built(each) for each in files},
+            {str(index): _built(each) for index, each in enumerate(stored["files"])},
             frozenset(_arch(each["arch"]).gpu for each in stored["gpus"]),
         )
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError, OverflowError):
         raise CudaError(
             f"{path} is not a whole JSON report. Write one with env.CudaReport('report.json', ...)."
         ) from None
 
 
-def _title(file: Mapping[str, Any], is_repeated: bool) -> str:
-    """A build folder may have another name in each report, so a path counts only where it must."""
-    which = file["outputs"][0]["path"] if is_repeated and file["outputs"] else file["kind"]
-    return f"{file['source']} ({which})"
+def with_titles(old: Stored, new: Stored) -> tuple[Stored, Stored]:
+    """A build folder may have another name in each report, so a path tells files apart only where it must."""
+    counts = [
+        Counter((each.file.source, each.file.kind) for each in report.files.values()) for report in (old, new)
+    ]
+
+    def title(file: File) -> str:
+        is_repeated = any(count[file.source, file.kind] > 1 for count in counts)
+        return f"{file.source} ({file.outputs[0].path if is_repeated and file.outputs else file.kind})"
+
+    first, second = (
+        each._replace(files={title(one.file): one for one in each.files.values()}) for each in (old, new)
+    )
+    return first, second
 
 
 def _built(file: Mapping[str, Any]) -> Built:
@@ -102,9 +119,9 @@ def _built(file: Mapping[str, Any]) -> Built:
     sizes = [output["size"] for output in outputs]
     return Built(
         File(
-            file["source"],
-            file["kind"],
-            tuple(Output("", tuple(map(_arch, each["archs"]))) for each in outputs),
+            str(file["source"]),
+            str(file["kind"]),
+            tuple(Output(str(each["path"]), tuple(map(_arch, each["archs"]))) for each in outputs),
         ),
         None if None in sizes else sum(map(int, sizes)),
         None if any(output["kernels"] is None for output in outputs) else kernels,
@@ -130,6 +147,8 @@ def changes(old: Stored, new: Stored) -> list[Change]:
         kernels = [each.kernels if each else {} for each in (before, after)]
         if kernels[0] is not None and kernels[1] is not None:
             found += _kernel_changes(title, kernels[0], kernels[1])
+        elif before and after and kernels != [None, None]:
+            found.append(Change("figures lost" if kernels[1] is None else "figures gained", title))
     return sorted(found, key=Change.order)
 
 

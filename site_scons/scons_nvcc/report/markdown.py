@@ -34,8 +34,12 @@ def markdown_table(table: Table, legend: str = "") -> str:
     titles = (f"{c.title} ({', '.join(c.remarks)})" if c.remarks else c.title for c in table.columns)
     rules = ({"number": "--:", "gpu": ":-:"}.get(column.style, "---") for column in table.columns)
     rows = [*table.rows, table.total] if table.total else table.rows
-    body = (_row(_MARKUP.sub(r"\\\g<0>", cell.text) for cell in row) for row in rows)
+    body = (_row(escaped(cell.text) for cell in row) for row in rows)
     return heading + "\n".join([_row(titles), _row(rules), *body])
+
+
+def escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text)
 
 
 def _row(cells: Iterable[str]) -> str:

@@ -33,7 +33,13 @@ declare({request!a}, {folder!a}, scons_nvcc.generate)
 """
 # The caller's packages, such as NVIDIA's wheels, come after the standard library. Its own folder is left out.
 _START_SCONS = "import sys; sys.path[:] = sys.path[1:] + {path!a}; import SCons.Script; SCons.Script.main()"
-_NEEDLESS_NOTICES = ("scons-nvcc: Building for ", "scons-nvcc: waiting for ", "scons: building terminated")
+_NEEDLESS_NOTICES = (
+    "scons-nvcc: Building for ",
+    "scons-nvcc: waiting for ",
+    "scons: building terminated",
+    "Called from ",
+    'File "',
+)
 
 
 @dataclass(frozen=True)

@@ -54,11 +54,11 @@ def source_paths(sources: Iterable[object]) -> tuple[str, ...]:
 
 def literal(name: str, value: object) -> object:
     """Only values whose `repr` is a literal, so that they stay data in the build script."""
-    if value is None or isinstance(value, bool):
-        return value
+    if value is None:
+        return None
     if isinstance(value, (str, os.PathLike)):
         return os.fsdecode(value).replace("$", "$$") if isinstance(value, os.PathLike) else "".join(value)
-    if isinstance(value, numbers.Integral):
+    if isinstance(value, numbers.Integral):  # True too, which `#if` would read as 0
         return int(value)
     if isinstance(value, numbers.Real):
         return repr(float(value))

@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
 import SCons.Script
+from SCons.Util import CLVar
 
 from ..base.errors import CudaError
 from ..base.system import TOOLS_THAT_SET_PATH
-from ..scons.arguments import as_list
 from ..scons.protocols import Folder, Node
 from ..scons.script_errors import as_script_error
-from ..settings.environment import is_on
+from ..settings.environment import is_on, user_flags
 from ..settings.keywords import check_keywords
 from .request import Request
+
+_VARIABLE = re.compile(
+    r"(CUDA_|NVCC|ZIG)[A-Z_]*|(C|CC|CXX|CPP|LINK)FLAGS|(CPP|LIB|R)PATH|CPPDEFINES|LIBS|CC|CXX"
+)
+_LANGUAGES = {".c": "c", ".cc": "c++", ".cpp": "c++", ".cxx": "c++"}
 
 
 def declare(request: Request, path: str, generate: object) -> None:
@@ -30,10 +36,13 @@ def declare(request: Request, path: str, generate: object) -> None:
     with as_script_error():
         dependencies = _dependencies(env, variables.pop("CUDA_DEPS", ()), variables.pop("cutlass", False))
         check_keywords(env.Override(variables))
-        if unknown := [name for name in variables if not name.isupper()]:
-            raise CudaError(
-                f"{unknown[0]}= is no construction variable. Those are in capitals, as CPPPATH is."
-            )
+        for name in variables:
+            if not (
+                _VARIABLE.fullmatch(name) or name in env or re.search(rf"\$\{{?{name}\b", str(variables))
+            ):
+                raise CudaError(
+                    f"{name}= is no construction variable that the build reads. A macro goes into CPPDEFINES."
+                )
         env.Replace(**variables, CUDA_DEPS=dependencies)
         SCons.Script.Default((_program if is_program else _launchers)(env, folder, sources))
 
@@ -59,6 +68,10 @@ def _dependencies(env: Any, given: object, cutlass: object) -> list[object]:
 
 def _launchers(env: Any, folder: Folder, sources: list[Node]) -> object:
     """The compile of a cubin gives the kernels' signatures too. PTX is built only where it is asked for."""
+    if is_on(env, "CUDA_RDC") or is_on(env, "CUDA_LTO") or user_flags(env).rdc:
+        raise CudaError(
+            "load makes no device link, so it takes no relocatable code. #include one file in the other."
+        )
     images = []
     for number, source in enumerate(sources):
         archs, place = env.CudaArchs(source), folder.Dir(str(number))
@@ -67,17 +80,24 @@ def _launchers(env: Any, folder: Folder, sources: list[Node]) -> object:
             images += env.Cubin(place, source)
         if is_zig or any(arch.virtual for arch in archs):
             images += env.PTX(place, source)
-    return env.CudaEmbed(folder.File("kernels.py"), images, launch=True, symbol="_{NAME}_IMAGE")
+    return env.CudaEmbed(folder.File("kernels.py"), images, launch=True, symbol="_IMAGE_OF_{NAME}")
 
 
 def _program(env: Any, folder: Folder, sources: list[Node]) -> object:
+    from ..link.scons_needs import is_binary  # `load` is in a hurry
+
     env.SetDefault(CUDA_FALLBACK_ARCHS="sm_80+PTX")
     if not is_on(env, "CUDA_DEBUG"):
         env["CCFLAGS"] = ["-O2", env.get("CCFLAGS", [])]
-    # On a call, CUDA_LIBS gives C++ files the toolkit's headers, and the link the runtime. Any name will do.
-    libraries = {"CUDA_LIBS": as_list(env.get("CUDA_LIBS")) or ["cudadevrt"]}
-    objects = [
-        env.Object(folder.File(f"{number}/{source.name}{env.subst('$OBJSUFFIX')}"), source, **libraries)
-        for number, source in enumerate(sources)
-    ]
+    objects = [source for source in sources if is_binary(source)]
+    for number, source in enumerate(source for source in sources if not is_binary(source)):
+        # nvcc takes C and C++ files too, so that every header that they read is tracked.
+        language = _LANGUAGES.get(source.suffix)
+        settings = (
+            {"NVCCFLAGS": CLVar(env["NVCCFLAGS"]) + ["-x", language], "CUDA_REUSE": False} if language else {}
+        )
+        if language == "c":
+            settings["NVCCHOSTFLAGS"] = CLVar("$CFLAGS $CCFLAGS $CPPFLAGS")
+        target = folder.File(f"{number}/{source.name}{env.subst('$OBJSUFFIX')}")
+        objects[:0] = env.CudaObject(target, source, **settings)
     return env.Program(folder.File(f"program{env.subst('$PROGSUFFIX')}"), objects)

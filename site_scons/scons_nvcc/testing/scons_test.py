@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import os
 import shlex
+import threading
 from collections import Counter
 from dataclasses import dataclass, field
 
@@ -18,8 +19,9 @@ from ..builders import FunctionStep, guard_output
 from ..cuda.archs import Arch
 from ..cuda.gpus import each_gpu, gpus_seen_by_cuda
 from ..cuda.rules import Support, narrowed, parse_support
+from ..link.scons_needs import file_of
 from ..scons import compat, patches
-from ..scons.arguments import as_list, is_file_node, nodes_of, text_of
+from ..scons.arguments import as_list, is_dir_node, is_file_node, nodes_of, text_of
 from ..scons.protocols import Environment, Node
 from ..scons.requested import files_to_build
 from ..scons.session import once, session
@@ -37,13 +39,16 @@ _FROM_THE_SHELL = ("CUDA_", "LD_LIBRARY_PATH", "HOME", "TMPDIR")
 class _Suite:
     env: Environment
     target: Node
-    arguments: tuple[str, ...]
+    arguments: tuple[object, ...]
     support: Support | None
     timeout: float | None
     requires_gpu: bool
+    names: dict[Node, str] = field(default_factory=dict)
+    """By the test's alias."""
     places: dict[Node, Device | Result] = field(default_factory=dict)
-    """By the test's alias: its GPU, or why it cannot run."""
+    """Each test's GPU, or why it cannot run."""
     results: dict[Node, Result] = field(default_factory=dict)
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 def cuda_test(
@@ -59,29 +64,40 @@ def cuda_test(
     targets = nodes_of(env, target)
     if len(targets) != 1 or targets[0].has_builder():
         raise CudaError("CudaTest takes one target of its own: the JUnit file, such as 'tests.xml'.")
-    given = shlex.split(args) if isinstance(args, str) else as_list(args)
+    given, files = _arguments(args), list(dict.fromkeys(nodes_of(env, programs)))
+    if others := [node for node in files if not is_file_node(node) or is_dir_node(node)]:
+        raise CudaError(f"CudaTest: {others[0]} is not a program. Pass what env.Program returns.")
     suite = _Suite(
         env,
         targets[0],
-        tuple(each.get_abspath() if is_file_node(each) else str(each) for each in given),
+        tuple(given),
         None if supports is None else parse_support(archs_text(env, supports)),
         _seconds(timeout),
         switch("require_gpu=", require_gpu, False),
     )
-    names = {}
-    for program in dict.fromkeys(nodes_of(env, programs)):
+    for program in files:
         for tool in _sanitizers(env, sanitizer) or [""]:
             name = program.get_internal_path() + (f" under {tool}" if tool else "")
             (alias,) = env.Alias(f"{name}, for {suite.target.get_internal_path()}", [])
             step = FunctionStep("test", alias, functools.partial(_run, suite, alias, name, program, tool))
             env.AlwaysBuild(env.Alias(alias, [program, *filter(is_file_node, given)], step))
-            names[alias] = name
-    finish = FunctionStep("sum up", suite.target, lambda: _finish(suite, list(names)))
+            suite.names[alias] = name
+    finish = FunctionStep("sum up", suite.target, lambda: _finish(suite))
     env.NoCache(env.AlwaysBuild(env.Command(suite.target, [], finish)))
-    env.Depends(suite.target, list(names))
+    env.Precious(suite.target)  # its last test has written it
+    env.Depends(suite.target, list(suite.names))
     guard_output(env, suite.target)
-    patches.when_final(lambda: _prepare(suite, names))
+    patches.when_final(lambda: _prepare(suite))
     return NodeList(targets)
+
+
+def _arguments(args: object) -> list[object]:
+    try:
+        return [*shlex.split(args)] if isinstance(args, str) else as_list(args)
+    except ValueError as error:
+        raise CudaError(
+            f"CudaTest: args={args!r} cannot be read: {str(error).lower()}. Give a list."
+        ) from None
 
 
 def _seconds(timeout: object) -> float | None:
@@ -106,13 +122,18 @@ def _sanitizers(env: Environment, given: object) -> list[str]:
     return list(dict.fromkeys(tools))
 
 
-def _prepare(suite: _Suite, names: dict[Node, str]) -> None:
+def _prepare(suite: _Suite) -> None:
     """Gives each test a GPU. That is a side effect, so SCons runs other jobs while a test waits for it."""
     is_idle = any(map(GetOption, ("no_exec", "question", "clean", "help")))
-    if suite.places or is_idle or not (compat.is_interactive() or suite.target in _requested()):
+    if suite in _prepared() or is_idle or not (compat.is_interactive() or suite.target in _requested()):
         return
     remove(suite.target.get_abspath())  # if a program fails to build, no earlier result may be left
-    for alias, name in names.items():
+    # SCons stops at the first target that fails, so none may fail before all tests have run.
+    for other in () if compat.is_interactive() else _prepared():
+        suite.env.Requires(suite.target, list(other.names))
+        suite.env.Requires(other.target, list(suite.names))
+    _prepared().append(suite)
+    for alias, name in suite.names.items():
         place = suite.places[alias] = _place(suite, name)
         if isinstance(place, Device):
             _tests_on()[place] += 1
@@ -153,6 +174,11 @@ def _devices(root: str | None, path: str, variables: tuple[tuple[str, str], ...]
 
 
 @once
+def _prepared() -> list[_Suite]:
+    return []
+
+
+@once
 def _tests_on() -> Counter[Device]:
     return Counter()
 
@@ -171,18 +197,35 @@ def _run(suite: _Suite, alias: Node, name: str, program: Node, tool: str) -> Non
         except CudaError as error:
             result = Result(name, FAILED, str(error))
         else:
-            argv = program.rfile().get_abspath(), *suite.arguments
+            argv = tuple(map(_text, (program, *suite.arguments)))
             environ = {**_environ(suite.env), **dict(place.variables)}
             result = run_test(Test(name, argv, environ, suite.timeout, sanitizer), compat.was_interrupted)
     assert isinstance(result, Result)
-    suite.results[alias] = result
     if result.verdict == FAILED:
         session().print(f"FAILED {name}: {result.reason.rstrip('.')}.\n{result.output}".rstrip("\n") + "\n")
+    with suite.lock:
+        suite.results[alias] = result
+        if len(suite.results) == len(suite.names):
+            _sum_up(suite)
 
 
-def _finish(suite: _Suite, aliases: list[Node]) -> None:
-    results, path = [suite.results[alias] for alias in aliases], suite.target.get_internal_path()
-    write_atomically(suite.target.get_abspath(), as_junit(os.path.splitext(suite.target.name)[0], results))
-    if any(each.verdict == FAILED for each in results):
-        raise CudaError(summary(results))
-    session().print(f"{path}: {summary(results)}\n")
+def _text(argument: object) -> str:
+    return file_of(argument).get_abspath() if is_file_node(argument) else str(argument)
+
+
+def _sum_up(suite: _Suite) -> None:
+    results, path = [suite.results[alias] for alias in suite.names], suite.target.get_abspath()
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    write_atomically(path, as_junit(os.path.splitext(suite.target.name)[0], results))
+    session().print(f"{suite.target.get_internal_path()}: {summary(results)}\n")
+
+
+def _finish(suite: _Suite) -> None:
+    if not suite.names:
+        _sum_up(suite)
+    has_failed = any(each.verdict == FAILED for each in suite.results.values())
+    suite.results.clear()  # --interactive runs them again
+    if has_failed:
+        raise CudaError("Tests failed.")
+    if suite.requires_gpu and not suite.names:
+        raise CudaError("require_gpu is set, but there is no program to run.")

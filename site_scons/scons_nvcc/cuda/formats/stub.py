@@ -22,11 +22,19 @@ def declarations(stub: bytes, slots: Mapping[str, tuple[Slot, ...]]) -> Iterator
     for entry, own in slots.items():
         mangled = undecorated(entry)
         if mangled not in stubs:
-            named = re.compile(rf"_ZL?(N.*)?{len(mangled)}{re.escape(mangled)}(?(1)E)")
-            mangled = min(filter(named.match, without_entry), key=len, default="")
+            mangled = next((each for each in sorted(without_entry) if _own_name(each) == entry), "")
         types = {int(index): type for type, index in _PARAMETER.findall(stubs.get(mangled, ""))}
         c_types = tuple(_resolved(types.get(index, ""), own[index], typedefs) for index in range(len(own)))
         yield Declaration(entry, own, mangled, c_types)
+
+
+def _own_name(mangled: str) -> str:
+    """`add` for `_Z3addPf`, and for `_ZN2ns3addEPf` in a namespace."""
+    name, rest = "", mangled.removeprefix("_Z").removeprefix("N")
+    while length := re.match(r"L?(\d+)", rest):
+        end = length.end() + int(length[1])
+        name, rest = rest[length.end() : end], rest[end:] if mangled.startswith("_ZN") else ""
+    return name
 
 
 def _resolved(text: str, slot: Slot, typedefs: Mapping[str, str]) -> str:

@@ -13,6 +13,8 @@ from ..names import identifier
 from .names import launcher_names
 from .runtime import text_of
 
+# The header may be included inside `extern "C"`, where no template can be.
+_AS_CPP = '#ifdef __cplusplus\nextern "C++" {\n#endif\n%s#ifdef __cplusplus\n}\n#endif\n'
 _UNSIGNED = {1: "unsigned char", 2: "unsigned short", 4: "unsigned", 8: "unsigned long long"}
 _BUILT_IN = re.compile(
     r"((const|volatile|unsigned|signed|char|short|int|long|float|double|bool|void)\b|[ *])+"
@@ -45,16 +47,16 @@ class Launchers:
         return set(re.findall(r"[A-Za-z_]\w*", re.sub(r'/\*.*?\*/|".*?"', "", code)))
 
     def declarations(self, linkage: str) -> Iterator[str]:
-        yield "\n" + self._fill(text_of("types.h")) + "".join(self._definitions)
+        yield "\n" + self._fill(text_of("types.h")) + _AS_CPP % "".join(self._definitions)
         yield '\n#ifdef __cplusplus\nextern "C" {\n#endif\n' if not linkage else ""
         yield "\n/* Each returns the driver's status, which is 0 for success. */\n"
         for _, name, kernel in self._all:
             comment = re.sub(r"\*/|/\*|\?\?|[^ -~]", " ", kernel.signature)
             yield f"/* {comment} */\n{linkage}int {self._heading(name, self._types[kernel])};\n"
         yield "\n#ifdef __cplusplus\n}\n#endif\n" if not linkage else ""
-        yield self._fill("\n#ifdef ${P}_CHECKS\n")
+        yield self._fill('\n#ifdef ${P}_CHECKS\nextern "C++" {\n')
         yield from (self._refusal(name, kernel) for _, name, kernel in self._all)
-        yield "#endif\n"
+        yield "}\n#endif\n"
 
     def definitions(self, linkage: str, available: str, message: str) -> Iterator[str]:
         if self._all:
@@ -76,19 +78,25 @@ class Launchers:
         return f"{name}({', '.join([f'{self._prefix}_launch on', *declared])})"
 
     def _refusal(self, name: str, kernel: Kernel) -> str:
-        """A deleted overload, which fits better when an integer parameter is given something else."""
-        types = list(self._types[kernel])
-        integers = [
-            index for index, type in enumerate(types) if re.search("(char|short|int|long|signed|bool)$", type)
-        ]
-        if not integers:
+        """A deleted overload, which fits better where C++ would convert a wrong argument without a word."""
+        types, conditions = list(self._types[kernel]), {}
+        for index, (type, parameter) in enumerate(zip(types, kernel.parameters)):
+            given = f"T{index}"
+            if re.search(r"\b(char|short|int|long|unsigned|bool)$", type):
+                conditions[given] = f"!(std::is_integral<{given}>::value || std::is_enum<{given}>::value)"
+            elif type.endswith("void *") and parameter.element and "(" not in parameter.type:
+                pointee = f"typename std::remove_pointer<{given}>::type"
+                number = (
+                    f"typename std::conditional<std::is_arithmetic<{pointee}>::value, {pointee}, char>::type"
+                )
+                is_number = f"std::is_pointer<{given}>::value && std::is_arithmetic<{pointee}>::value"
+                conditions[given] = f"({is_number} && sizeof({number}) != {parameter.element.size})"
+            types[index] = given if given in conditions else type
+        if not conditions:
             return ""
-        for index in integers:
-            types[index] = f"T{index}"
-        classes = ", ".join(f"class T{index}" for index in integers)
-        wrong = " || ".join(f"{self._prefix}_no_integer<T{index}>::value != 0" for index in integers)
-        result = f"typename {self._prefix}_if<({wrong})>::type"
-        return f"template <{classes}> {result}\n{self._heading(name, types)} = delete;\n"
+        result = f"typename std::enable_if<({' || '.join(conditions.values())}), int>::type"
+        template = f"template <class {', class '.join(conditions)}>"
+        return f"{template} {result}\n{self._heading(name, types)} = delete;\n"
 
     def _type(self, parameter: Parameter) -> str:
         element, size = parameter.element, parameter.size
@@ -101,16 +109,19 @@ class Launchers:
         if element and (own := self._element_type(element)):
             if not own.startswith("struct "):
                 return own
-            return self._value(
-                f"value_{element.name.strip('_')}", size, f"{self._prefix}_same<T, {own}>::value"
-            )
+            return self._value(f"value_{element.name.strip('_')}", size, f"(std::is_same<T, {own}>::value)")
         if parameter.kind is Kind.INTEGER and size < 8:
             return _UNSIGNED[size]
-        if parameter.kind in (Kind.INTEGER, Kind.UNKNOWN):
+        if parameter.kind is Kind.INTEGER:
+            members = "unsigned long long as_unsigned; const void *as_pointer;"
+            return self._value("integer8", size, "!std::is_floating_point<T>::value", members)
+        if parameter.kind is Kind.UNKNOWN:
             return self._value(f"word{size}", size, "true", _WORD_MEMBERS[size])
         is_struct = parameter.kind is Kind.STRUCT or (element and "::" in element.name)
         if is_struct:
-            return self._value(f"bytes{size}", size, "__is_class(T) || __is_union(T)")
+            return self._value(
+                f"bytes{size}", size, "!std::is_scalar<T>::value && std::is_trivially_destructible<T>::value"
+            )
         return self._value(f"number{size}", size, "true")
 
     def _element_type(self, element: Element) -> str | None:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import builtins
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 
 from ...cuda.kernels import Kind, Parameter
 from ..model import Bundle
 from .names import launcher_names
 from .runtime import text_of
 
-_PARTS = ("driver", "scalars", "arrays", "arguments", "kernel", "lookup")
+_PARTS = ("driver", "scalars", "arrays", "arguments", "repeat", "kernel", "lookup")
 _IMPORT = re.compile(r"^(?:import|from) .*\n", re.MULTILINE)
 _COMPLEX = {"float32": "complex64", "float64": "complex128"}
 
@@ -40,11 +40,15 @@ def reserved_names() -> set[str]:
     return {"kernels", *re.findall(r"\w+", " ".join([imports, *heads])), *used}
 
 
-def launchers(bundle: Bundle, message: str, attribute: Callable[[str], str]) -> Iterator[str]:
+def launchers(
+    bundle: Bundle, message: str, attribute: Callable[[str], str], keywords: Container[str]
+) -> Iterator[str]:
     """`message` is the name of the constant that says why this is a stub."""
     yield f"\n\n{runtime()[1]}"
     for number, module in enumerate(bundle.modules):
-        kernels = {attribute(name): kernel for name, kernel in launcher_names(module.kernels).items()}
+        kernels = {
+            attribute(name): kernel for name, kernel in launcher_names(module.kernels, keywords).items()
+        }
         images = f"_images_{number}"
         yield f"\n\n{images} = _Images(MODULES[{module.name!a}], select, {message})\n"
         yield f"\n\nclass _Kernels_{number}(Kernels):\n"

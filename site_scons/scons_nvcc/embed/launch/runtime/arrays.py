@@ -42,11 +42,8 @@ class _Pointer:
             return lambda value, places: 0
         if isinstance(value, ctypes.c_void_p):
             return lambda value, places: value.value or 0
-        classes = {(base.__module__.partition(".")[0], base.__name__) for base in type(value).__mro__}
-        if ("torch", "Tensor") in classes:
-            return self._of_torch
-        if ("cupy", "ndarray") in classes:
-            return self._of_cupy
+        if library := _library_of(value):
+            return self._of_torch if library == "torch" else self._of_cupy
         return self._of_jax if hasattr(type(value), "unsafe_buffer_pointer") else self._of_interface
 
     def _of_torch(self, tensor: Any, places: list[_Place]) -> int:
@@ -124,6 +121,20 @@ class _Pointer:
     def _check_may_be_read_only(self) -> None:
         if not self._is_const:
             raise ValueError("must be writable, not a read-only array. If it is only read, declare it const")
+
+
+def _library_of(value: object) -> str:
+    """`torch`, `cupy` or nothing."""
+    classes = {(base.__module__.partition(".")[0], base.__name__) for base in type(value).__mro__}
+    return "torch" if ("torch", "Tensor") in classes else "cupy" if ("cupy", "ndarray") in classes else ""
+
+
+def _stream_in_use(device: int) -> int:
+    """For a launch without arrays: the current stream of torch or CuPy, if the program uses one of them."""
+    is_initialised = getattr(getattr(sys.modules.get("torch"), "cuda", None), "is_initialized", None)
+    places = [_on_torch_device(device)] if is_initialised and is_initialised() else []
+    places += [_on_cupy_device(device)] if "cupy" in sys.modules else []
+    return next(filter(None, (each.current_stream(device) for each in places if each.current_stream)), 0)
 
 
 def _placed(address: int, stream: int | None, places: list[_Place]) -> int:

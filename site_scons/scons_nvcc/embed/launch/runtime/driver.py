@@ -21,8 +21,9 @@ class _Driver:
         is_windows = hasattr(ctypes, "WinDLL")
         try:
             self.library = ctypes.CDLL("nvcuda.dll" if is_windows else "libcuda.so.1")
-            self.launch, self.current_device = self.library.cuLaunchKernel, self.library.cuCtxGetDevice
-            self.load = self.library.cuLibraryLoadData
+            self.launch, self.load = self.library.cuLaunchKernel, self.library.cuLibraryLoadData
+            # It never waits, and keeping the GIL saves time in every launch.
+            self.current_device = ctypes.PyDLL(self.library._name).cuCtxGetDevice
         except (OSError, AttributeError) as error:
             raise DriverError(f"A launch needs NVIDIA's driver for CUDA 12 or later: {error}") from None
         self._contexts: dict[int, ctypes.c_void_p] = {}

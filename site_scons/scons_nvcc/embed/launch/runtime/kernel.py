@@ -9,9 +9,10 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .arguments import _Configuration, _configuration, _converter, _Parameter
-from .arrays import _Place
+from .arguments import _configuration, _converter, _Parameter
+from .arrays import _Place, _stream_in_use
 from .driver import _MOST_DYNAMIC_SHARED_BYTES, _NO_IMAGE, _Driver, _driver
+from .repeat import _arrays_to_compare
 
 
 class _Images:
@@ -63,6 +64,7 @@ class Kernel:
             self._offsets.append(struct.calcsize(layout))
             layout += f"{code}{-parameter.size % 8}x"
         self._layout, self._spare_buffers = struct.Struct(layout), list[_Buffer]()
+        self._last: tuple[Any, ...] = (None,) * 8
         self._launchers: dict[object, Callable[..., None]] = {}
         self._on_device: dict[int, tuple[ctypes.c_void_p, int]] = {}  # with the shared bytes that it may use
 
@@ -80,12 +82,76 @@ class Kernel:
         except (KeyError, TypeError) as error:
             is_hashable = isinstance(error, KeyError)
         configuration = _configuration(self._name, given)
-        launcher = functools.partial(self._launch, configuration)
+        launcher = functools.partial(self._launch, *configuration)
         if is_hashable and configuration.stream is None and len(self._launchers) < 1000:
             self._launchers[given] = launcher
         return launcher
 
-    def _launch(self, configuration: _Configuration, *arguments: object) -> None:
+    def _launch(self, sizes: tuple[int, ...], stream: int | None, *arguments: Any) -> None:
+        """Each call of a function here would cost a few percent of a launch."""
+        types, arrays, device, current_stream, kernel, allowed, current_device, launch = self._last
+        if types != [*map(type, arguments)] or sizes[6] > allowed:
+            return self._check_and_launch(sizes, stream, arguments)
+        values = [*arguments]
+        try:
+            for index, facts_of, facts, address_of, alignment in arrays:
+                array = values[index]
+                values[index] = address = address_of(array)
+                if facts_of(array) != facts or (alignment and (not address or address % alignment)):
+                    raise ValueError
+            buffer = self._spare_buffers.pop()
+            self._layout.pack_into(buffer.memory, 0, *values)
+            is_ready = not current_device(buffer.device_pointer) and buffer.device.value == device
+        except (ValueError, RuntimeError, IndexError, OverflowError, struct.error):
+            is_ready = False
+        if not is_ready:
+            return self._check_and_launch(sizes, stream, arguments)
+        handle = current_stream(device) if stream is None else stream
+        status = launch(kernel, *sizes, ctypes.c_void_p(handle) if handle else None, buffer.pointers, None)
+        self._spare_buffers.append(buffer)
+        return self._fail(status, sizes) if status else None
+
+    def _check_and_launch(
+        self, sizes: tuple[int, ...], stream: int | None, arguments: Sequence[object]
+    ) -> None:
+        values, places = self._converted(arguments)
+        device, stream, to_wait_for = self._common_place(places, stream)
+        driver = _driver()
+        try:
+            buffer = self._spare_buffers.pop()
+        except IndexError:
+            buffer = _Buffer(self._layout.size, self._offsets)
+        self._layout.pack_into(buffer.memory, 0, *values)
+        current = None if driver.current_device(buffer.device_pointer) else buffer.device.value
+        device = (current or 0) if device is None else device
+        if device != current:
+            driver.enter(device)
+        try:
+            for other in to_wait_for:
+                driver.call("cuStreamSynchronize", ctypes.c_void_p(other))
+            kernel, allowed = self._prepare(driver, device, sizes[6])
+            handle = ctypes.c_void_p(_stream_in_use(device) if stream is None else stream)
+            status = driver.launch(kernel, *sizes, handle, buffer.pointers, None)
+        finally:
+            self._spare_buffers.append(buffer)
+            if device != current:
+                driver.leave()
+        if status:
+            self._fail(status, sizes)
+        if len(set(places)) == 1 and (arrays := _arrays_to_compare(self._parameters, arguments)):
+            types, stream_of = [*map(type, arguments)], places[0].current_stream
+            self._last = (
+                types,
+                arrays,
+                device,
+                stream_of,
+                kernel,
+                allowed,
+                driver.current_device,
+                driver.launch,
+            )
+
+    def _converted(self, arguments: Sequence[object]) -> tuple[list[object], list[_Place]]:
         if len(arguments) != len(self._converters):
             raise TypeError(
                 f"{self._signature} takes {len(self._converters)} arguments, not {len(arguments)}."
@@ -99,43 +165,14 @@ class Kernel:
             parameter = f"argument {len(values) + 1} ({self._parameters[len(values)].type})"
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"{self._name}: {parameter} {error}.") from None
-        sizes, stream = configuration
-        device, current_stream, _, _ = places[0] if places else _Place(None)
-        to_wait_for: Sequence[int] = ()
-        if not current_stream or places.count(places[0]) != len(places):
-            device, stream, to_wait_for = self._common_place(places, stream)
-        elif stream is None:
-            stream = current_stream(device or 0)
-        driver = _driver()
-        try:
-            buffer = self._spare_buffers.pop()
-        except IndexError:
-            buffer = _Buffer(self._layout.size, self._offsets)
-        self._layout.pack_into(buffer.memory, 0, *values)
-        has_context = not driver.current_device(buffer.device_pointer)
-        if device is None:
-            device = buffer.device.value if has_context else 0
-        is_elsewhere = not has_context or buffer.device.value != device
-        if is_elsewhere:
-            driver.enter(device)
-        try:
-            for other in to_wait_for:
-                driver.call("cuStreamSynchronize", ctypes.c_void_p(other))
-            known = self._on_device.get(device)
-            kernel = known[0] if known and sizes[6] <= known[1] else self._prepare(driver, device, sizes[6])
-            status = driver.launch(
-                kernel, *sizes, ctypes.c_void_p(stream) if stream else None, buffer.pointers, None
-            )
-        finally:
-            self._spare_buffers.append(buffer)
-            if is_elsewhere:
-                driver.leave()
-        if status:
-            raise driver.error(
-                status, f"{self._name}[{sizes[:3]}, {sizes[3:6]}, {sizes[6]}] was not launched"
-            )
+        return values, places
 
-    def _common_place(self, places: list[_Place], stream: int | None) -> tuple[int | None, int, list[int]]:
+    def _fail(self, status: int, sizes: tuple[int, ...]) -> None:
+        raise _driver().error(status, f"{self._name}[{sizes[:3]}, {sizes[3:6]}, {sizes[6]}] was not launched")
+
+    def _common_place(
+        self, places: list[_Place], stream: int | None
+    ) -> tuple[int | None, int | None, list[int]]:
         """The device, the stream, and the other streams on which arrays may still be written."""
         devices = [
             _driver().device_of(each.address) if each.device is None else each.device for each in places
@@ -144,7 +181,7 @@ class Kernel:
             listed = " and ".join(f"GPU {device}" for device in sorted(set(devices)))
             raise ValueError(f"{self._name}: its arrays must be on one device, not on {listed}.")
         named = [each.named_stream for each in places if each.named_stream]
-        if stream is None:
+        if stream is None and places:
             current = [each.current_stream(devices[0]) for each in places if each.current_stream]
             named = [*current, *named]
             stream = named[0] if named else 0
@@ -152,7 +189,7 @@ class Kernel:
         others = dict.fromkeys(each for each in named if (each or 1) != (stream or 1))
         return (devices[0] if devices else None), stream, list(others)
 
-    def _prepare(self, driver: _Driver, device: int, shared_bytes: int) -> ctypes.c_void_p:
+    def _prepare(self, driver: _Driver, device: int, shared_bytes: int) -> tuple[ctypes.c_void_p, int]:
         with self._images.lock:
             known = self._on_device.get(device)
             kernel, allowed = known or (self._images.find(driver, self._entry, device), 0)
@@ -162,4 +199,4 @@ class Kernel:
                 if status := allow(_MOST_DYNAMIC_SHARED_BYTES, shared_bytes, kernel, device):
                     raise driver.error(status, f"{self._name} cannot have {shared_bytes} shared bytes")
             self._on_device[device] = kernel, max(allowed, shared_bytes)
-        return kernel
+            return self._on_device[device]

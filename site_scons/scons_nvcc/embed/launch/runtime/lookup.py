@@ -46,6 +46,9 @@ class Kernels:
     def __iter__(self) -> Iterator[tuple[str, Kernel]]:
         return iter(self.__kernels)
 
+    def __contains__(self, name: str) -> bool:
+        return bool(self.__matching(name))
+
     def __getitem__(self, name: str) -> Kernel:
         if name not in self.__items:
             self.__items[name] = self.__find(name, KeyError)
@@ -58,13 +61,16 @@ class Kernels:
                 raise AttributeError(name)
             return self.__find(name, AttributeError)
 
-    def __find(self, name: str, error: type[Exception]) -> Kernel:
+    def __matching(self, name: str) -> list[Kernel]:
         wanted = _spelling(name)
-        found = [
+        return [
             kernel
             for attribute, kernel in self.__kernels
             if wanted in map(_spelling, (attribute, kernel._entry, kernel._name, kernel._signature))
         ]
+
+    def __find(self, name: str, error: type[Exception]) -> Kernel:
+        found = self.__matching(name)
         if len(set(found)) == 1:
             return found[0]
         if self.__images.message:  # which kernels a stub would have is not known

@@ -82,16 +82,10 @@ def _exact_bytes(value: Any, size: int) -> bytes:
 
 
 def _number_converter(dtype: str, size: int) -> tuple[str, Callable[[object, object], object]]:
-    """With the `struct` code of what it returns. The commonest cases come first, and call nothing."""
+    """With the `struct` code of what it returns."""
     if dtype in ("float32", "float64"):
-        code, largest = _FLOAT_CODES[dtype], 3e38 if dtype == "float32" else math.inf
-
-        def real(value: object, _: object) -> object:
-            if type(value) is float and -largest <= value <= largest:
-                return value
-            return struct.unpack(f"<{code}", _float(value, dtype))[0]
-
-        return code, real
+        code = _FLOAT_CODES[dtype]
+        return code, lambda value, _: struct.unpack(f"<{code}", _float(value, dtype))[0]
     if dtype in _FLOAT_CODES or dtype in _SMALL_FLOATS:
         return f"{size}s", lambda value, _: _float(value, dtype)
     is_signed = dtype.startswith("int")
@@ -102,10 +96,5 @@ def _number_converter(dtype: str, size: int) -> tuple[str, Callable[[object, obj
             16, "little", signed=is_signed
         )
 
-    def integer(value: object, _: object) -> object:
-        if type(value) is int and lowest <= value <= highest:
-            return value
-        return _integer(value, lowest, highest)
-
     code = {1: "b", 2: "h", 4: "i", 8: "q"}[size]
-    return (code if is_signed else code.upper()), integer
+    return (code if is_signed else code.upper()), lambda value, _: _integer(value, lowest, highest)
