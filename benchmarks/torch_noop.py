@@ -54,7 +54,9 @@ def main(argv: Sequence[str]) -> int:
             (root / folder).mkdir()
             (root / folder / "k.cu").write_text(SOURCE)
             (root / folder / "SConstruct").write_text(SCONSTRUCT.format(text))
-        shutil.copytree(EXAMPLE, root / "example", ignore=shutil.ignore_patterns("build", ".sconsign*"))
+        shutil.copytree(
+            EXAMPLE, root / "example", ignore=shutil.ignore_patterns("*.so", "*.objects", ".sconsign*")
+        )
         for folder in (*settings, "example"):
             cpu_seconds(SCONS, root / folder, environ)
         # -q fails unless everything is up to date.

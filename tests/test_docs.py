@@ -99,7 +99,8 @@ def test_each_example_is_run_and_each_link_leads_somewhere(page):
         assert name, line
         if page.name not in RUN_WHOLE:
             assert f'"{name[1]}"' in tests and f'"{page.name}"' in tests, line
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", text):
+    prose = re.sub(r"(?s)```.*?```|`[^`]*`", "", text)
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists(), path
         if anchor:

@@ -21,6 +21,7 @@ FEATURES = {
     "ninja",
     "python",
     "cargo",
+    "install",
     "standalone",
     "testing",
 }

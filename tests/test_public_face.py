@@ -30,6 +30,7 @@ METHODS = [
     "CudaExtension(target, sources, torch=False, abi3=None, python=None, **overrides)",
     "CudaGitDependency(name, url, commit, include=(), extra=(), submodules=False)",
     "CudaHeaders(*folders)",
+    "CudaInstall(prefix, library, headers=(), version='0')",
     "CudaKernelAliases(images)",
     "CudaReport(target, nodes)",
     "CudaRule(patterns, archs=None, supports=None, flags=None, prebuilt=None, threads=None, memory=None, "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -49,16 +48,12 @@ def jobs(fraction: float = 1.0, limit: int | None = None) -> int:
     The variable MAX_JOBS is a limit too.
     """
     from .base.errors import CudaError
-    from .base.machine import usable_cores
-    from .base.values import count
+    from .base.machine import job_count
 
-    limits = [int(usable_cores() * float(fraction)), *([] if limit is None else [int(limit)])]
-    if text := os.environ.get("MAX_JOBS", "").strip():
-        try:
-            limits.append(count("MAX_JOBS", text))
-        except CudaError as error:
-            raise _script_error(error) from None
-    return max(1, min(limits))
+    try:
+        return job_count(float(fraction), None if limit is None else int(limit))
+    except CudaError as error:
+        raise _script_error(error) from None
 
 
 def checks() -> dict[str, Callable[..., bool]]:

@@ -31,6 +31,7 @@ METHODS = {
     "CudaDeviceLink": "link.scons_device_link:cuda_device_link",
     "CudaExtension": "python.scons_extension:cuda_extension",
     "CudaCargo": "cargo.scons_cargo:cuda_cargo",
+    "CudaInstall": "install.scons_install:cuda_install",
     "CudaHeaders": "deps.scons_dependencies:cuda_headers",
     "CudaGitDependency": "deps.scons_dependencies:cuda_git_dependency",
     "CudaCutlass": "deps.scons_dependencies:cuda_cutlass",

@@ -5,10 +5,14 @@ import re
 import shlex
 import shutil
 import sys
+import zipfile
+from itertools import accumulate
 
 import pytest
 
+from scons_nvcc.cuda.formats.host_objects import machine_of
 from scons_nvcc.cuda.gpus import detect_gpus
+from scons_nvcc.engine.record import read_record
 from support.docs import example
 from support.project import ROOT, kernel, need, scons_command
 from support.wheels import make_site
@@ -190,3 +194,160 @@ def test_path_counts_only_if_a_compiler_was_found_through_it(graph):
     ):
         lines = graph.scons(PATH=path, OUT_DIR=str(graph / "out"), **environ).output.splitlines()
         assert ("cargo:rerun-if-env-changed=PATH" in lines) == counts, environ
+
+
+def start_crate(project, call, main, *options):
+    shutil.rmtree(project / "kernels")
+    for name in ("build.rs", "SConstruct"):
+        (project / name).unlink()
+    assert project.run(sys.executable, "-m", "scons_nvcc.cli.main", "init", "--cargo", *options).status == 0
+    project.write(
+        "SConstruct", (project / "SConstruct").read_text().replace('env.CudaCargo("kernels")', call)
+    )
+    project.write("src/main.rs", main)
+
+
+ANSWER = 'extern "C" { fn answer() -> i32; }\nfn main() { println!("{}", unsafe { answer() }); }'
+OPTIMISED = "#ifndef __OPTIMIZE__\n#define __OPTIMIZE__ 0\n#endif\n#ifndef X\n#define X 0\n#endif\n"
+KERNELS = 'mod kernels { include!(concat!(env!("OUT_DIR"), "/kernels.rs")); }\n'
+
+
+@pytest.mark.slow
+def test_the_profile_and_the_variables_reach_the_compilers(project, cargo):
+    start_crate(
+        project, "env['ENV'] = {'PATH': '/bin'}; env.CudaCargo('kernels host.cpp'.split(), None, 'k')", ANSWER
+    )
+    project.write(
+        "kernels/k.cu",
+        f"{OPTIMISED}{kernel()}int host();\n"
+        'extern "C" int answer() { int unused; return 1000 * __OPTIMIZE__ + 10 * X + host(); }\n',
+    )
+    project.write(
+        "host.cpp", f"{OPTIMISED}#warning from the host\nint host() {{ return 100 * __OPTIMIZE__ + X; }}\n"
+    )
+    output = cargo(CUDA_COMPUTE_CAP=None)
+    warnings = "\n".join(line for line in output.splitlines() if line.startswith("warning: saxpy"))
+    assert output.endswith("\n0\n") and '"unused"' in warnings and "from the host" in warnings
+    assert "CUDA_FALLBACK_ARCHS" in warnings or detect_gpus(os.environ)
+    assert b".debug_info" in cargo.output_file("k.cu.o").read_bytes()
+    assert cargo("--release").endswith("\n1100\n")
+    output = cargo("--release", NVCC_APPEND_FLAGS="-DX=7")
+    assert output.endswith("\n1170\n") and "Building for" not in output
+    assert cargo("--release", HOST_CXXFLAGS="-DX=3 -O0").endswith("\n33\n")
+
+
+def test_profiles_share_the_optimiser_and_ptxas(project):
+    project.write("k.cu", kernel("shared_by_profiles"))
+    project.sconstruct("env.CudaCargo('k.cu', None, 'k')")
+    for profile, level, debug in (("debug", "0", "true"), ("release", "3", "false")):
+        project.scons(OUT_DIR=f"target/{profile}/build/crate/out", OPT_LEVEL=level, DEBUG=debug)
+    (path,) = (project / "target/release").rglob("k.cu.o")
+    reused = {phase.name for phase in read_record(str(path)).cost.phases if phase.reused}
+    assert {"ptxas", "cicc's optimiser"} <= reused
+
+
+@pytest.mark.slow
+def test_changes_that_file_times_miss(project, cargo):
+    """In the crate's top folder, beside cargo's own `target`."""
+    call = (
+        "import settings; env.CudaCargo(SOURCES, CPPPATH=['#', 'later', 'inc'], CPPDEFINES=settings.DEFINES)"
+    )
+    script = KERNELS + 'fn main() { for m in kernels::MODULES { println!("{:?}", m.entries); } }'
+    start_crate(project, call.replace("SOURCES", "'k.cu'"), script)
+    project.environ["CARGO_TARGET_DIR"] = str(project / "target")
+    project.write(
+        "settings.py", "import os\nDEFINES = os.environ.get('MINE', 'A') + open('suffix.txt').read()"
+    )
+    project.write("suffix.txt", "")
+    project.write("k.cu", "#include <name.h>\n" + kernel("NAME"))
+    older = project.write("inc/older.h", "#define NAME older\n")
+    project.write(
+        "inc/name.h", "#if B\n#define NAME b\n#elif BC\n#define NAME bc\n#else\n#define NAME first\n#endif\n"
+    )
+    assert "first" in cargo() and "first" in cargo() and len(cargo.scons_runs()) == 1
+    assert '"b"' in cargo(MINE="B")
+    project.write("suffix.txt", "C")
+    assert '"bc"' in cargo(MINE="B") and "first" in cargo()
+    older.replace(project / "inc/name.h")
+    assert "older" in cargo()
+    project.write("later/name.h", "#define NAME later\n")
+    assert "later" in cargo()
+    project.write("name.h", "#define NAME on_top\n")
+    assert "on_top" in cargo()
+    project.write("SConstruct", (project / "SConstruct").read_text().replace("'k.cu'", "Glob('*.cu')"))
+    assert "builds this crate every time" in cargo()
+    project.write("new.cu", kernel("added"))
+    assert "added" in cargo()
+
+
+@pytest.mark.slow
+def test_a_vendored_crate_needs_only_python_and_has_one_copy_of_its_ptx(project, cargo):
+    use = 'const N: usize = saxpy::kernels::K.len();\nfn main() { println!("{} {} {:?}", N, saxpy::text() == saxpy::kernels::K, saxpy::kernels::MODULES); }'
+    start_crate(project, 'env.CudaCargo("kernels")', use, "--vendor")
+    project.write(
+        "src/lib.rs", f"pub {KERNELS}#[inline(never)]\npub fn text() -> &'static str {{ kernels::K }}\n"
+    )
+    project.write("kernels/k.cu", kernel())
+    with zipfile.ZipFile(project / "scons-nvcc.zip") as archive:
+        assert len([name for name in archive.namelist() if name.startswith("licenses/")]) == 3
+    assert project.run(sys.executable, "-m", "venv", "--without-pip", "../bare").status == 0
+    bare = {"PYTHON": str(project / "../bare/bin/python"), "PYTHONPATH": None, "SCONS": "/no/scons"}
+    before = files_of(project)
+    assert "\n0 true" in cargo(**bare, DOCS_RS="1", NVCC="/no/nvcc")
+    for options in ((), ("--release",)):
+        assert " true [" in cargo(*options, **bare) and "Compiling" not in cargo(*options, **bare)
+        program = project / "../my target" / ("release" if options else "debug") / "saxpy"
+        assert program.read_bytes().count(cargo.output_file("k.sm_80.ptx").read_bytes()) == 1
+    assert files_of(project) == before
+
+
+def test_without_the_tool_the_message_says_how_to_install_it(project, cargo):
+    done = project.run(shutil.which("cargo"), "build", "--offline", SCONS="/no/scons")
+    assert done.status and "pip install" in done.output
+
+
+def test_init_prints_the_lines_for_a_build_script_that_is_there(graph):
+    graph.write("build.rs", "fn main() {}\n")
+    output = graph.run(sys.executable, "-m", "scons_nvcc.cli.main", "init", "--cargo").output
+    lines = (ROOT / "examples/cargo/build.rs").read_text().partition("fn main() {\n")[2].removesuffix("}\n")
+    assert lines in output and (graph / "build.rs").read_text() == "fn main() {}\n"
+
+
+def test_another_target_gets_its_own_compilers_or_an_error(project):
+    cross = need(shutil.which("aarch64-linux-gnu-g++"), "aarch64-linux-gnu-g++")
+    project.write("k.cu", kernel())
+    project.write("c.c", "int f;")
+    project.sconstruct("env.CudaCargo(['k.cu', 'c.c'], None, 'k')")
+    project.environ.update(OUT_DIR="out", HOST="x86_64-unknown-linux-gnu", TARGET="aarch64-unknown-linux-gnu")
+    assert "cargo:rerun-if-env-changed=CXX_aarch64_unknown_linux_gnu" in project.scons().output
+    assert {machine_of(path.read_bytes()) for path in (project / "out").rglob("*.o")} == {183}
+    assert "c.o is not for aarch64-unknown-linux-gnu" in project.fails(CC="gcc")
+    project.scons(CC="gcc", TARGET_CC=cross.replace("g++", "gcc"))
+    assert "There is no C++ compiler for riscv64gc" in project.fails(TARGET="riscv64gc-unknown-linux-gnu")
+    project.sconstruct("env.CudaCargo([f'{name}.cu' for name in 'k'])")
+    output = project.scons(TARGET="wasm32-unknown-unknown", CXX="clang++").output
+    assert "rustc-cfg=cuda_available" in output and "rerun-if-changed=.\n" not in output
+
+
+@pytest.mark.parametrize("tokens", [0, 2])
+def test_cargos_jobserver_limits_the_compiles(graph, tmp_path, tokens):
+    for number in range(4):
+        graph.write(f"kernels/k{number}.cu", kernel())
+        graph.write(f"kernels/h{number}.cpp", "")
+    log = tmp_path / "running"
+    counted = graph.program(
+        "counted", f'echo + >> {log}; sleep 0.2; "$@"; status=$?; echo - >> {log}; exit $status'
+    )
+    graph.sconstruct(
+        "env.CudaCargo(Glob('kernels/*'), None, 'k')",
+        NVCC_LAUNCHER=counted,
+        CXXCOM=f"{counted} g++ -c -o $TARGET $SOURCE",
+    )
+    os.mkfifo(tmp_path / "jobs")
+    with open(tmp_path / "jobs", "r+b", buffering=0) as pipe:
+        pipe.write(b"+" * tokens)
+        graph.scons("-j8", OUT_DIR="out", CARGO_MAKEFLAGS=f"-j --jobserver-auth=fifo:{tmp_path}/jobs")
+        pipe.write(b".")
+        assert pipe.read(9) == b"+" * tokens + b"."
+    signs = log.read_text().split()
+    assert len(signs) == 16 and max(accumulate(1 if sign == "+" else -1 for sign in signs)) == tokens + 1

@@ -126,3 +126,54 @@ def test_missing_headers_fail_only_the_module(graph):
     assert "has no Python.h in /no/headers" in output and "-dev" in output
     graph.scons("m.o")
     graph.scons("-c")
+
+
+@pytest.mark.parametrize("flags", ["", "-s"])
+def test_a_function_that_nothing_defines_fails_the_build(graph, flags):
+    graph.write(
+        "m.cpp",
+        '#include <Python.h>\ntemplate <class T> T twice(T);\nextern "C" int plain();\n'
+        "PyObject* f() { return PyFloat_FromDouble(twice(2.0) + plain()); }\n",
+    )
+    graph.sconstruct("env.CudaExtension('fast', 'm.cpp', **ARGUMENTS)", CUDA_RUNTIME="none")
+    for _ in ("first", "again"):
+        assert "defines:\n  double twice<double>(double)\n  plain\n" in graph.fails(f"LINKFLAGS={flags}")
+        assert not list(graph.folder.glob("*.so"))
+    graph.scons("LINKFLAGS=-Wl,--unresolved-symbols=ignore-all")
+
+
+def test_functions_of_python_and_of_a_librarys_own_libraries_count(graph):
+    graph.write("deep.c", "int deep(void) { return 1; }")
+    graph.write("near.c", "int deep(void); int near(void) { return deep(); }")
+    graph.write(
+        "m.c",
+        "#include <math.h>\nint deep(void), near(void); int f(double x) { return deep() + near() + sin(x); }",
+    )
+    graph.sconstruct(
+        """
+        env.SharedLibrary('deep.c')
+        env.SharedLibrary('near.c', LIBS='deep')
+        env.CudaExtension('fast', 'm.c', LIBS='near')
+    """,
+        LIBPATH=".",
+        CUDA_RUNTIME="none",
+    )
+    graph.scons()
+
+
+@pytest.mark.parametrize(
+    ("suffix", "name", "is_limited"),
+    [
+        (".cpython-314t-x86_64-linux-gnu.so", "fast.cpython-314t-x86_64-linux-gnu.so", False),
+        (".cp311-win_amd64.pyd", "fast.pyd", True),
+    ],
+)
+def test_abi3_on_other_pythons(graph, suffix, name, is_limited):
+    graph.write("m.c", "")
+    graph.sconstruct(f"""
+        import sysconfig
+        sysconfig.get_config_vars()['EXT_SUFFIX'] = {suffix!r}
+        env.CudaExtension('fast', 'm.c', abi3='3.9')
+    """)
+    output = graph.scons("-n").output
+    assert f"-o {name} " in output and ("Py_LIMITED_API" in output) == is_limited

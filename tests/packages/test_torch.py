@@ -1,14 +1,17 @@
 """Operators for torch: with the real CPU build, with made-up CUDA builds, and on a GPU."""
 
 import importlib.util
+import os
 import shlex
 import shutil
 import sys
+import zipfile
 
 import pytest
 
 from support.docs import example
 from support.linking import dynamic
+from support.packages import repaired_and_installed, wheel_from_pip
 from support.project import ROOT, kernel, need
 from support.wheels import make_site
 
@@ -58,7 +61,7 @@ def python(project, *arguments):
 
 
 def copy_example(project):
-    leftovers = shutil.ignore_patterns("build", ".sconsign*")
+    leftovers = shutil.ignore_patterns("*.so", "*.objects", ".sconsign*")
     shutil.copytree(ROOT / "examples/torch", project.folder, dirs_exist_ok=True, ignore=leftovers)
 
 
@@ -73,12 +76,21 @@ def test_the_example_matches_torch(project, torch):
     copy_example(project)
     call = example("python.md", "torch")
     sconstruct = (project / "SConstruct").read_text().replace('"', "'")
-    assert call == example("README.md", "torch") and call.rstrip(")\n") in sconstruct
+    assert call == example("README.md", "torch") and call.rstrip(")\n").partition("(")[2] in sconstruct
     project.scons(f"python={sys.executable}", TORCH_CUDA_ARCH_LIST="8.0+PTX")
     assert "on cpu" in python(project, "check.py")
-    (module,) = (project / "build").glob("*.so")
+    (module,) = (project / "torch_saxpy").glob("*.so")
     assert not dynamic(project, module, "RUNPATH")
     assert project.is_up_to_date(f"python={sys.executable}", TORCH_CUDA_ARCH_LIST="8.0+PTX")
+    wheel = wheel_from_pip(project, "--no-build-isolation", TORCH_CUDA_ARCH_LIST="8.0+PTX")
+    with zipfile.ZipFile(wheel) as archive:
+        assert "Requires-Dist: torch==2.13.*" in archive.read("torch_saxpy-0.1.0.dist-info/METADATA").decode()
+    fresh = repaired_and_installed(
+        project, wheel, also_on_path=os.path.dirname(os.path.dirname(torch.origin))
+    )
+    checked = project.run(fresh, "-W", "ignore", "-c", (project / "check.py").read_text(), cwd="..")
+    assert "on cpu" in checked.output
+    project.scons(f"python={sys.executable}", TORCH_CUDA_ARCH_LIST="8.0+PTX")
     project.write("kernel.h", (project / "kernel.h").read_text() + "// edited\n")
     again = project.scons("-n", f"python={sys.executable}", TORCH_CUDA_ARCH_LIST="8.0+PTX").output
     assert " operator.cpp\n" in again and " kernel.cu\n" in again
@@ -146,6 +158,41 @@ def test_a_cuda_build_gives_its_flags_and_libraries(graph, made_up):
     cu, cpp, _, link = commands("CXXFLAGS=-std=c++20", "abi3=3.9", f"python={sys.executable}")
     assert "-std=c++17" not in (*cu, *cpp) and "-ltorch_python" not in link
     assert "torch 2.6.0 needs C++17" in graph.fails("NVCCFLAGS=-std=c++14")
+
+
+def test_a_cuda_build_shares_its_runtime(graph, made_up):
+    site = made_up("13.2")
+    runtime = site / "nvidia/cu13/lib/libcudart.so.13"
+    shutil.copy(next(site.rglob("libnccl.so*")), runtime)
+    graph.sconstruct("env.CudaExtension('op', 'k.cu', torch=True, **ARGUMENTS)")
+    link = graph.scons("-n").output.splitlines()[-1]
+    assert str(runtime) in link and "cudart_static" not in link and "-rpath " not in link
+    assert "cudart_static" in graph.scons("-n", "CUDA_RUNTIME=static").output
+
+
+def test_an_old_torch_gives_the_abi_of_its_pybind11(graph, made_up):
+    site = made_up(None)
+    graph.write(
+        site / "torch/lib/libtorch_python.so", b"\0__pybind11_internals_v5_gcc_libstdcpp_cxxabi1016__\0"
+    )
+    graph.write(
+        "op.cpp",
+        "static_assert(sizeof(PYBIND11_COMPILER_TYPE PYBIND11_STDLIB PYBIND11_BUILD_ABI) == 26);",
+    )
+    graph.sconstruct("Default(env.CudaExtension('op', 'op.cpp', torch=True)[0].sources)")
+    assert "_cxxabi1016" in graph.scons().output
+
+
+@pytest.mark.parametrize("in_prefix", [["pybind11/pybind11.h"], ["pybind11/pybind11.h", "ATen/ATen.h"]])
+def test_conda_forges_torch_has_headers_in_the_prefix(graph, in_prefix):
+    site = graph / "../prefix/lib/python3.11/site-packages"
+    for name in ("pybind11/pybind11.h", "ATen/ATen.h", "clog.h"):
+        graph.write(f"../prefix/include/{name}" if name in in_prefix else site / "torch/include" / name, "")
+    graph.write(site / "torch/__init__.py", "")
+    graph.write(site / "torch/version.py", "__version__ = '2.10.0'\n")
+    graph.write("op.cpp", "#include <pybind11/pybind11.h>\n#include <ATen/ATen.h>\n#include <clog.h>\n")
+    graph.sconstruct("Default(env.CudaExtension('op', 'op.cpp', torch=True)[0].sources)")
+    graph.scons(PYTHONPATH=f"{graph.environ['PYTHONPATH']}:{site.resolve()}")
 
 
 def test_the_projects_own_flags_win_over_those_for_torch(project, made_up, graph):

@@ -72,3 +72,8 @@ def _heading(version: int, body: bytes) -> bytes:
 def is_utf16(text: bytes) -> bool:
     """With a byte order mark, or without one if it starts with ASCII."""
     return bool(re.match(rb"\xff\xfe|\xfe\xff|\x00?(?:[\t-~]\x00){4}", text))
+
+
+def is_within(path: str, *folders: str) -> bool:
+    """Whether it is one of the folders, or below one. Only the text counts."""
+    return os.path.join(path, "").startswith(tuple(os.path.join(folder, "") for folder in folders))

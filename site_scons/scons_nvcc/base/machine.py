@@ -8,6 +8,8 @@ import os
 import re
 from collections.abc import Iterator
 
+from .values import count
+
 
 def usable_cores(root: str = "/") -> int:
     """By CPU affinity and container quota. `root` is where /proc and /sys are."""
@@ -20,6 +22,13 @@ def usable_cores(root: str = "/") -> int:
         if match := re.fullmatch(r"(\d+) ([1-9]\d*)", quota):
             cores = min(cores, math.ceil(int(match[1]) / int(match[2])))
     return max(1, cores)
+
+
+def job_count(fraction: float = 1.0, limit: int | None = None) -> int:
+    limits = [int(usable_cores() * fraction), *([] if limit is None else [limit])]
+    if text := os.environ.get("MAX_JOBS", "").strip():
+        limits.append(count("MAX_JOBS", text))
+    return max(1, min(limits))
 
 
 def usable_memory(root: str = "/") -> int | None:

@@ -57,6 +57,16 @@ def threads_option(unit: Unit, user: UserFlags) -> int | None:
 @contextmanager
 def threads_for(target: Node, job: Job) -> Iterator[tuple[int, Spare]]:
     """How many threads a job has for sure, and where it can get more."""
+    if not (server := session().jobserver):
+        with _threads_within_scons(target, job) as given:
+            yield given
+        return
+    with server.slot(), _threads_within_scons(target, job) as (threads, spare), server.limited(spare) as lent:
+        yield threads, lent
+
+
+@contextmanager
+def _threads_within_scons(target: Node, job: Job) -> Iterator[tuple[int, Spare]]:
     unit = unit_of(target)
     if not unit or not isinstance(job, CompileJob):
         yield 1, Spare()
@@ -68,12 +78,12 @@ def threads_for(target: Node, job: Job) -> Iterator[tuple[int, Spare]]:
             f"thread needs {memory >> 20} MiB, and CUDA_MEMORY is {budget >> 20} MiB."
         )
     record = last_record(target)
-    is_heavy = not record or record.full_seconds >= _WORTH_THREADS_SECONDS
+    is_heavy = session().has_one_job or not record or record.full_seconds >= _WORTH_THREADS_SECONDS
     may_borrow = is_heavy and asked is None and not job.launcher and not job.custom_command
     slots = Slots(GetOption("num_jobs"), _cores(), budget)
     if not compat.is_reading():  # after a Configure check, SetOption or another CUDA_MEMORY may yet come
         slots = _shared_slots().setdefault(GetOption("num_jobs"), slots)
-    with slots.held(memory or _UNKNOWN_MEMORY) as spare:
+    with slots.held(memory or _UNKNOWN_MEMORY, session().has_one_job) as spare:
         yield _fitting_threads(unit.env, unit, asked), spare if may_borrow else Spare()
 
 

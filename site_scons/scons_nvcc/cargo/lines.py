@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from ..base.files import is_within
 
 _PER_BUILD = ("OUT_DIR", "PROFILE", "OPT_LEVEL", "DEBUG", "NUM_JOBS")
 _PER_BUILD_PREFIXES = ("CARGO", "DEP_")
 
 
 def cargo_lines(
-    manifest: bytes, top: str, out: str, folders: Iterable[str], enabled: bool, used_path: bool
+    built: Mapping[str, Any], top: str, out: str, enabled: bool, cxx_library: str | None
 ) -> list[str]:
-    """`folders` are watched for new files. `used_path` is whether a compiler was found through PATH."""
-    built = json.loads(manifest)
-    nvcc = [built["toolkit"]["nvcc"]] if built["toolkit"] else []
+    """What a manifest means for cargo. `cxx_library` stands in for libstdc++, and may be empty."""
     lines = ["rustc-check-cfg=cfg(cuda_available)"]
-    lines += [f"rerun-if-changed={path}" for path in (*folders, *built["files"], *nvcc)]
-    # Editors and shells differ in their PATH, and cargo would build again at every switch between them.
-    lines += [f"rerun-if-env-changed={name}" for name in built["variables"] if name != "PATH" or used_path]
     if built["available"]:
         lines.append("rustc-cfg=cuda_available")
     elif enabled:
@@ -30,12 +27,23 @@ def cargo_lines(
         path = os.path.normpath(os.path.join(top, library["path"]))
         lines += _link(os.path.basename(path).removeprefix("lib").rpartition(".")[0], path)
         for each in library["needs"]:
-            lines += _link(each["name"], each["path"])
+            name = cxx_library if each["name"] == "stdc++" and cxx_library is not None else each["name"]
+            lines += _link(name, each["path"]) if name else ()
             if each["path"]:
                 lines.append(f"rerun-if-changed={each['path']}")
         for folder in library["run_path"]:
             lines.append(f"rustc-link-arg=-Wl,-rpath,{folder}")
-    return [f"cargo:{line}" for line in dict.fromkeys(lines)]
+    return list(dict.fromkeys(lines))
+
+
+def watch_lines(paths: Iterable[str], variables: Iterable[str], used_path: bool) -> list[str]:
+    """`used_path` is whether a compiler was found through PATH."""
+    # Editors and shells differ in their PATH, and cargo would build again at every switch between them.
+    names = (name for name in dict.fromkeys(variables) if name != "PATH" or used_path)
+    return [
+        *(f"rerun-if-changed={path}" for path in dict.fromkeys(paths)),
+        *(f"rerun-if-env-changed={name}" for name in names),
+    ]
 
 
 def without_cargo(environ: Mapping[str, str], out: str) -> dict[str, str]:
@@ -46,9 +54,9 @@ def without_cargo(environ: Mapping[str, str], out: str) -> dict[str, str]:
         if name not in _PER_BUILD and not name.startswith(_PER_BUILD_PREFIXES)
     }
     if "LD_LIBRARY_PATH" in kept:
-        profile = os.path.normpath(os.path.join(out, "..", "..", ".."))  # OUT_DIR is PROFILE/build/CRATE/out
+        profile = out.rpartition(f"{os.sep}build{os.sep}")[0] or out
         folders = kept["LD_LIBRARY_PATH"].split(os.pathsep)
-        others = (each for each in folders if each not in (profile, os.path.join(profile, "deps")))
+        others = (each for each in folders if not is_within(each, profile))
         kept["LD_LIBRARY_PATH"] = os.pathsep.join(others)
     return kept
 

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import inspect
+import json
 import os
 import re
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, cast
 
 from SCons.Node import NodeList
@@ -16,21 +18,25 @@ from ..base.errors import CudaError
 from ..base.files import digest
 from ..base.values import switch
 from ..builders import FunctionStep, cuda_sources
+from ..cuda.formats.host_objects import machine_of
 from ..embed.model import kind_of
 from ..embed.scons_embed import cuda_embed, reason_for_a_stub
 from ..embed.scons_inputs import from_top
 from ..embed.scons_provenance import units_in
+from ..engine.jobserver import Jobserver
 from ..link.scons_device_link import cuda_device_link
-from ..link.scons_needs import is_binary, needs_of
+from ..link.scons_needs import file_of, is_binary, needs_of
 from ..scons.arguments import as_list, check_call, is_file_node
 from ..scons.folders import is_folder
 from ..scons.protocols import Environment, Folder, Node
 from ..scons.session import session
-from ..scons.subst import environ_of
-from ..settings.compile_settings import settings_of
 from ..settings.environment import is_found_through_path
 from ..settings.unit import Unit
-from .lines import cargo_lines, without_cargo
+from ..toolchain.libraries import mapped
+from .lines import cargo_lines, watch_lines
+from .scons_compilers import for_the_library, with_cargos_settings
+from .scons_watched import watched
+from .target import Target
 
 _HOST_SUFFIXES = (".c", ".cc", ".cpp", ".cxx")
 
@@ -44,8 +50,12 @@ def cuda_cargo(
     names = inspect.signature(cuda_embed).parameters
     embedding: dict[str, Any] = {name: value for name, value in options.items() if name in names}
     env = env.Override({name: value for name, value in options.items() if name not in names})
-    env = env.Override({"ENV": without_cargo(environ_of(env), out.get_abspath())})
-    given, beside = _sources(env, sources)
+    target = Target(dict(os.environ))
+    env = with_cargos_settings(env, target, out.get_abspath(), bool(library))
+    session().jobserver = session().jobserver or Jobserver.of(os.environ.get("CARGO_MAKEFLAGS", ""))
+    if os.environ.get("DOCS_RS"):  # it has no toolkit, and wants only the names
+        embedding["enabled"] = False
+    given = _sources(env, sources)
     work = out.Dir(f"{embed or library}.build")
     nodes = [_below(env, work, node) for node in given]
     # With a library, C and C++ files are its host code.
@@ -53,18 +63,28 @@ def cuda_cargo(
     enabled = switch("enabled=", embedding.get("enabled", True), False)
     is_stub = bool(reason_for_a_stub(env, enabled, embedding.get("fallback"), kernels))
     embedded = as_list(cuda_embed(env, out.File(embed), kernels, **embedding)) if embed else []
-    archive = _library(env, out, str(library), nodes) if library and not is_stub else []
+    archive = (
+        _library(for_the_library(env, target), out, str(library), nodes) if library and not is_stub else []
+    )
     listed = [*(kernels if embed or not archive else ()), *archive]
     (manifest,) = as_list(cuda_embed(env, work.File("manifest.json"), listed, **embedding))
 
     def print_lines() -> None:
+        _check_machine(target, archive)
+        built, top = json.loads(Path(manifest.get_abspath()).read_bytes()), env.fs.Top.get_abspath()
         units = [unit for unit in units_in(env, manifest.sources) if not unit.prebuilt]
-        with open(manifest.get_abspath(), "rb") as file:
-            folders = _watched_folders(env, out, beside, units)
-            lines = cargo_lines(
-                file.read(), env.fs.Top.get_abspath(), out.get_abspath(), folders, enabled, _used_path(units)
-            )
-        sys.stdout.write("".join(f"{line}\n" for line in lines))
+        paths, variables = watched(work, out, given, units, built["files"])
+        paths += [built["toolkit"]["nvcc"]] if built["toolkit"] else []
+        paths = [*(from_top(top, os.path.join(top, path)) for path in paths), *built["files"]]
+        variables += [*built["variables"], *(target.variables() if enabled else ["DOCS_RS"])]
+        lines = [
+            *watch_lines(paths, variables, _used_path(units) or (bool(units) and target.searches_path)),
+            *cargo_lines(built, top, out.get_abspath(), enabled, target.setting("CXXSTDLIB")),
+        ]
+        warnings = session().warnings
+        while warnings:  # cargo hides all else that a build prints
+            lines += [f"warning={line}" for line in warnings.pop(0).splitlines() if line.strip()]
+        sys.stdout.write("".join(f"cargo:{line}\n" for line in lines))
 
     lines = env.Alias(
         f"cargo-lines-{embed or library}", [manifest, *embedded], FunctionStep("print", manifest, print_lines)
@@ -102,21 +122,19 @@ def _out_dir(env: Environment) -> Folder:
     return out
 
 
-def _sources(env: Environment, sources: object) -> tuple[list[Node], list[Folder]]:
-    """The files, and the folders where another could appear."""
+def _sources(env: Environment, sources: object) -> list[Node]:
     files: list[Node] = []
-    folders: list[Folder] = []
     for item in as_list(sources):
-        if is_file_node(item) and not is_folder(item):
-            files.append(item)
-            folders.append(item.srcnode().dir)  # it may be from a Glob
-            continue
-        files += cuda_sources(env, item)
-        name = item.get_abspath() if is_file_node(item) else env.subst(str(item))
-        fixed = re.sub(r"[^/]*[*?[].*", "", name) or "."
-        if is_folder(env.fs.Entry(fixed)):
-            session().searched_folders.add(env.fs.Dir(fixed))
-    return list(dict.fromkeys(files)), folders
+        files += [item] if is_file_node(item) and not is_folder(item) else cuda_sources(env, item)
+    return list(dict.fromkeys(files))
+
+
+def _check_machine(target: Target, archives: Sequence[Node]) -> None:
+    """rustc puts any object into an rlib."""
+    for node in (member for archive in archives for member in archive.sources):
+        with mapped(file_of(node).get_abspath()) as data:
+            if not target.takes(machine_of(data)):
+                raise CudaError(f"{node.name} is not for {target.triple}. {target.how_to_name_a_compiler()}")
 
 
 def _below(env: Environment, work: Folder, node: Node) -> Node:
@@ -159,25 +177,3 @@ def _used_path(units: Sequence[Unit]) -> bool:
         else not os.path.dirname(unit.env.subst("$ZIG") or os.environ.get("ZIG", ""))
         for unit in {(id(unit.env), unit.toolkit is None): unit for unit in units}.values()
     )
-
-
-def _watched_folders(
-    env: Environment, out: Folder, beside: Sequence[Folder], units: Sequence[Unit]
-) -> list[str]:
-    """Those where a new source or header would change the build. cargo watches all that is below them."""
-    top = env.fs.Top.get_abspath()
-    likely = [folder.get_abspath() for folder in beside]
-    for settings in {settings_of(unit) for unit in units if unit.toolkit}:
-        likely += [env.fs.Dir(path).srcnode().get_abspath() for path in settings.include_path.folders]
-        likely += [
-            path for each in settings.dependencies if each.tree.editable_files() for path in each.include_dirs
-        ]
-    # cargo itself writes below the crate's folder, and would run the build every time.
-    paths = {path for path in likely if not any(_holds(path, each) for each in (top, out.get_abspath()))}
-    paths.update(folder.srcnode().get_abspath() for folder in session().searched_folders)
-    kept = (path for path in paths if os.path.isdir(path) and not _holds(out.get_abspath(), path))
-    return sorted(from_top(top, path) for path in kept)
-
-
-def _holds(folder: str, path: str) -> bool:
-    return os.path.join(path, "").startswith(os.path.join(folder, ""))

@@ -1,12 +1,18 @@
-"""`scons-nvcc init`. It overwrites nothing."""
+"""`scons-nvcc init`. It overwrites nothing but its own archive."""
 
 from __future__ import annotations
 
 import argparse
 from pathlib import Path
 
+from ..base.errors import CudaError
+from ..base.files import write_atomically
+from ..base.sconstruct import sconstruct_in
+from .init_package import HOOK, KERNEL, NewPackage
+from .vendor import archive
+
 _SHIM = "from scons_nvcc import exists, generate  # noqa: F401\n"
-_SCONSTRUCT_NAMES = ("SConstruct", "Sconstruct", "sconstruct")
+_ARCHIVE = "scons-nvcc.zip"
 # SConstruct.example starts with the same two parts. A test keeps them equal.
 _OPTIONS = """\
 import difflib
@@ -49,57 +55,87 @@ import os
 import scons_nvcc
 
 env = Environment(tools=["default", scons_nvcc.generate], ENV=dict(os.environ), CUDA_FALLBACK_ARCHS="80+PTX")
-env.Replace(**{name: os.environ[name] for name in ("CC", "CXX") if os.environ.get(name)})
-env.Append(CCFLAGS=["-O2"])
 env.CudaCargo("kernels")
 """
 _BUILD_RS = """\
 //! Runs SCons. It prints the lines for cargo, so this file never needs an upgrade.
 
-use std::{env, process::Command};
-
-fn main() {
-    let scons = env::var("SCONS").unwrap_or_else(|_| "scons".into());
-    let jobs = env::var("NUM_JOBS").unwrap_or_else(|_| "1".into());
+fn main() {{
+{}}}
+"""
+_RUN_INSTALLED = """\
+    let help = "If scons or scons_nvcc is missing, run `pip install PATH` on a checkout of scons-nvcc, or \\
+        `pip install git+URL`. Then put scons on PATH, or name it in SCONS.";
+    let program = std::env::var("SCONS").unwrap_or_else(|_| "scons".into());
     println!("cargo:rerun-if-env-changed=SCONS");
-    let status = Command::new(&scons)
-        .args(["-Q", "-j", &jobs])
+    let status = std::process::Command::new(&program)
+"""
+_RUN_VENDORED = f"""\
+    let help = "It needs Python 3.9 or later, as python3 on PATH or named in PYTHON.";
+    let program = std::env::var("PYTHON").unwrap_or_else(|_| "python3".into());
+    println!("cargo:rerun-if-env-changed=PYTHON");
+    println!("cargo:rerun-if-changed={_ARCHIVE}");
+    let status = std::process::Command::new(&program)
+        .arg("{_ARCHIVE}")
+"""
+_RUN_END = """\
+        .args(["-Q", "-j", &std::env::var("NUM_JOBS").unwrap()])
         .env("PYTHONDONTWRITEBYTECODE", "1")
         .status()
-        .unwrap_or_else(|error| {
-            panic!("cannot run {scons} ({error}): install scons-nvcc, or set SCONS")
-        });
-    assert!(status.success(), "{scons} failed");
-}
+        .unwrap_or_else(|error| panic!("Cannot run {}: {}. {}", program, error, help));
+    assert!(status.success(), "SCons failed. {}", help);
 """
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", nargs="?", default=".", type=Path, help="the project's top folder")
-    parser.add_argument("--cargo", action="store_true", help="for a crate: embed kernels/ as kernels.rs")
+    kinds = parser.add_mutually_exclusive_group()
+    kinds.add_argument("--cargo", action="store_true", help="for a crate: embed kernels/ as kernels.rs")
+    kinds.add_argument("--python", action="store_true", help="for a package that pip builds")
+    parser.add_argument("--vendor", action="store_true", help="with --cargo: put this tool into the crate")
 
 
 def run(arguments: argparse.Namespace) -> int:
     folder: Path = arguments.folder
-    existing = (folder / f"{name}{suffix}" for name in _SCONSTRUCT_NAMES for suffix in ("", ".py"))
-    sconstruct = next(filter(Path.exists, existing), folder / "SConstruct")
+    if arguments.vendor and not arguments.cargo:
+        raise CudaError("--vendor is for a crate. Add --cargo.")
     if arguments.cargo:
-        _start_crate(folder, sconstruct)
+        _start_crate(folder, arguments.vendor)
+    elif arguments.python:
+        _start_package(folder)
     else:
         _create(folder / "site_scons" / "site_tools" / "nvcc.py", _SHIM)
-        if not _create(sconstruct, f"{_OPTIONS}\n{_ENVIRONMENT}{_TARGETS}"):
+        if not _create(sconstruct_in(folder), f"{_OPTIONS}\n{_ENVIRONMENT}{_TARGETS}"):
             print("Add env.Tool('nvcc') to it, and list .cu files beside the .cpp ones.")
     return 0
 
 
-def _start_crate(folder: Path, sconstruct: Path) -> None:
-    if not _create(folder / "build.rs", _BUILD_RS):
-        print("Have it run `scons` and pass on what that prints.")
-    if not _create(sconstruct, _CARGO_SCONSTRUCT):
+def _start_crate(folder: Path, vendor: bool) -> None:
+    if vendor:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(str(folder / _ARCHIVE), archive())
+        print(f"Wrote {folder / _ARCHIVE}. Commit it, and run this again to upgrade it.")
+    lines, script = (_RUN_VENDORED if vendor else _RUN_INSTALLED) + _RUN_END, folder / "build.rs"
+    if not _create(script, _BUILD_RS.format(lines)) and lines.encode() not in script.read_bytes():
+        print(f"Put these lines into its main, in place of any that run scons:\n\n{lines}")
+    if not _create(sconstruct_in(folder), _CARGO_SCONSTRUCT):
         print("Add env.CudaCargo('kernels') to it.")
     if not (folder / "kernels").exists():
         (folder / "kernels").mkdir()
         print(f"Put .cu files into {folder / 'kernels'}.")
+
+
+def _start_package(folder: Path) -> None:
+    package = NewPackage(folder)
+    if not _create(folder / "pyproject.toml", package.pyproject):
+        print(f"It needs these lines:\n\n{package.build_system}\n{HOOK}")
+    if not any("git+" in each for each in package.requires):
+        print("For other machines, name the tool in pyproject.toml as 'scons-nvcc @ git+URL'.")
+    if not _create(sconstruct_in(folder), package.sconstruct):
+        print(f"It needs a call such as this:\n\n{package.call}")
+    _create(folder / package.folder / "__init__.py", "")
+    if not package.sources:
+        _create(folder / package.folder / "scale.cu", KERNEL)
 
 
 def _create(path: Path, text: str) -> bool:

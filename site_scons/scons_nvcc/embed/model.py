@@ -140,6 +140,8 @@ class Bundle:
     short_strings: bool = False
     """The C compiler limits a whole string, as cl did before Visual Studio 2022."""
     launch: bool = False
+    for_old_rust: bool = False
+    """Before Rust 1.83, a constant cannot refer to a static."""
 
     @property
     def available(self) -> bool:

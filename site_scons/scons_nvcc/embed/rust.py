@@ -133,7 +133,11 @@ def source(bundle: Bundle) -> Iterator[str]:
     yield "    ];\n"
     for index, module in enumerate(bundle.modules):
         for number, image in enumerate(module.images or [module.constant]):
-            yield f'\n    pub(super) const BYTES_{index}_{number}: &Aligned<[u8]> = &Aligned(*b"'
+            name, size = f"BYTES_{index}_{number}", len(image.embedded) + 1
+            if bundle.for_old_rust:
+                yield f'\n    pub(super) const {name}: &Aligned<[u8]> = &Aligned(*b"'
+            else:  # each crate that uses a constant gets its own copy
+                yield f'\n    pub(super) static {name}: Aligned<[u8; {size}]> = Aligned(*b"'
             yield from MANY_LINES.pieces(image.embedded)
             yield '\\0");\n'
     yield "}\n"

@@ -12,6 +12,7 @@ from SCons.Subst import SUBST_RAW
 
 from ..base.errors import CudaError
 from ..base.files import write_atomically
+from ..base.process import ask
 from ..builders import action_signature, action_status, failure_in, last_record, rebuild_next_time
 from ..cuda.formats import ptx
 from ..cuda.formats.decompress import unpacked
@@ -19,7 +20,7 @@ from ..cuda.formats.demangle import demangle
 from ..cuda.kernels import Declaration
 from ..scons import patches
 from ..scons.protocols import Environment, Executor, Node
-from ..scons.session import session
+from ..scons.session import once, session
 from ..settings.environment import toolkit_of
 from ..settings.unit import unit_of
 from .checks import incomplete_ptx, loadable_ptx, narrow_constants, newer_ptx
@@ -74,6 +75,7 @@ class EmbedAction(FunctionAction):  # type: ignore[misc]
     ) -> bytes:
         node, options, reason = target[0], self._embedding.options, self._embedding.reason
         more = ["short strings"] if _has_short_strings(env) else []
+        more += [f"old Rust: {_is_old_rust()}"] if node.suffix == ".rs" else []
         return action_signature(
             node, lambda: ascii([FORMAT, node.name, options, reason, self._layout(env, node), *more])
         ).encode()
@@ -198,6 +200,7 @@ class EmbedAction(FunctionAction):  # type: ignore[misc]
             message_name=options.message_name,
             short_strings=_has_short_strings(env),
             launch=options.launch,
+            for_old_rust=target.suffix == ".rs" and _is_old_rust(),
         )
 
     def _with_kernels(
@@ -228,6 +231,14 @@ class EmbedAction(FunctionAction):  # type: ignore[misc]
                 "unless they are a template's members."
             )
         return result
+
+
+@once
+def _is_old_rust() -> bool:
+    """cargo names its compiler to a build script."""
+    rustc = os.environ.get("RUSTC")
+    found = re.match(r"rustc 1\.(\d+)", ask([rustc, "--version"], os.environ, 60).text) if rustc else None
+    return bool(found and int(found[1]) < 83)
 
 
 def _has_short_strings(env: Environment) -> bool:

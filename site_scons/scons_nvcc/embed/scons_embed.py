@@ -88,6 +88,8 @@ def cuda_embed(
         env.NoCache(targets)
     else:
         needed = [*libraries, *(each.image for each in given if each.image is not None)]
+    if targets[0].suffix == ".py":
+        session().read_at_run_time.update([targets[0], *(needed if options.disk and not reason else ())])
     if options.launch:
         _prepare_launchers(targets[0], given)
     Builder(action=EmbedAction(embedding))(

@@ -7,16 +7,12 @@ from collections.abc import Sequence
 
 from ..builders import record_if_current
 from ..cuda.request import REQUEST_VARIABLES
-from ..link.libraries import driver_folder
-from ..link.scons_libraries import library_files
-from ..link.scons_needs import needs_of, newest_toolkit
-from ..link.scons_run_path import run_path
+from ..link.scons_elsewhere import link_elsewhere
+from ..link.scons_needs import needs_of
 from ..scons import compat
 from ..scons.protocols import Environment, Node
-from ..scons.session import session
 from ..settings.compile_settings import toolkit_in_use
 from ..settings.dependencies import dependencies_of
-from ..settings.environment import compiler_environ, toolkit_of
 from ..settings.unit import Unit, unit_of
 from ..toolchain.locate import LOCATION_VARIABLES
 from ..toolchain.toolkit import OUTPUT_VARIABLES, Toolkit
@@ -65,17 +61,5 @@ def _described(toolkit: Toolkit, top: str) -> dict[str, str]:
 
 
 def _library(env: Environment, node: Node) -> Library:
-    needs = needs_of(env, [node])
-    if not needs.objects and not needs.with_cuda_libs:  # a shared library has met its own needs
-        return Library(project_path(node), (), ())
-    toolkit = newest_toolkit(env, needs.objects) or toolkit_of(env)
-    # The settings of a link, such as CUDA_RUNTIME, are those of the call that declared the library.
-    files = library_files(
-        node.env, node, toolkit, needs, bool(needs.relocatable or needs.device_link_outputs)
-    ).linked
-    folders = run_path(node.env, node, toolkit, files)
-    if "cuda" in files:
-        stubs = driver_folder(toolkit, compiler_environ(env), session().cache_root)
-        files["cuda"] = os.path.join(stubs, "libcuda.so")
-    system = ["rt", "pthread", "dl", "stdc++"] if "cudart_static" in files else ["stdc++"]
-    return Library(project_path(node), tuple({**files, **dict.fromkeys(system)}.items()), tuple(folders))
+    link = link_elsewhere(env, node, needs_of(env, [node]))
+    return Library(project_path(node), tuple(link.libraries.items()), tuple(link.run_path))

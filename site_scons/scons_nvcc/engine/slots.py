@@ -33,13 +33,13 @@ class Slots:
         self._threads = self._memory = self._borrowed_memory = 0
 
     @contextmanager
-    def held(self, memory: int) -> Iterator[Spare]:
+    def held(self, memory: int, is_only_job: bool = False) -> Iterator[Spare]:
         """Hold one slot, for a compile each of whose threads needs that much memory."""
         with self._changed:
             # Only what was borrowed can make a compile wait: SCons keeps the rest within the limits.
             self._changed.wait_for(lambda: self._has_room(memory))
             self.change(1, memory, is_borrowed=False)
-        loan = _Loan(self, memory)
+        loan = _Loan(self, memory, 0 if is_only_job else _SETTLE_SECONDS)
         try:
             yield loan
         finally:
@@ -74,9 +74,9 @@ class Slots:
 
 
 class _Loan(Spare):
-    def __init__(self, slots: Slots, memory: int) -> None:
+    def __init__(self, slots: Slots, memory: int, delay: float) -> None:
         self._slots, self._memory, self.count = slots, memory, 0
-        self._settled = time.monotonic() + _SETTLE_SECONDS  # SCons starts the other jobs that are ready
+        self._settled = time.monotonic() + delay  # SCons starts the other jobs that are ready
 
     def borrow(self) -> bool:
         is_lent = time.monotonic() >= self._settled and self._slots.lend(self._memory, is_running=True)

@@ -11,7 +11,7 @@ from ..scons import patches
 from ..scons.arguments import text_of
 from ..scons.protocols import Environment, Node
 from ..scons.session import once, session
-from ..scons.variables import DEFAULT_RUNTIME
+from ..scons.variables import DEFAULT_RUNTIME, TORCH_RUNTIME
 from ..settings.environment import compiler_environ
 from ..settings.libraries import env_of, libpath_of, library_names, places_of
 from ..toolchain.libraries import Places, find_library
@@ -121,7 +121,10 @@ def _runtime(
     libpath = [folder.get_abspath() for folder in libpath_of(env, target)] if in_libs else []
     # A name in LIBS means the file that the linker finds for it.
     folders = (*libpath, *toolkit.library_dirs, *places_of(cuda_env, toolkit, target).own)
-    names = in_libs or list(chosen) or _RUNTIMES[kind or "static"]
+    # With a runtime of its own, a module would keep the error of a failed launch from torch.
+    names = in_libs or list(chosen) or _RUNTIMES[kind or ("shared" if TORCH_RUNTIME in env else "static")]
+    if env.get(TORCH_RUNTIME):
+        chosen = {**chosen, "cudart": env[TORCH_RUNTIME]}
     if kind and kind != "none" and _RUNTIMES[kind][0] not in names:
         raise CudaError(
             f"CUDA_RUNTIME or nvcc's -cudart asks for the {kind} runtime, but LIBS or CUDA_LIBS has "

@@ -89,7 +89,7 @@ def _needs(env: Environment, node: Node, parents: tuple[Node, ...]) -> LinkNeeds
         return _with_own_libs(node, _needs_of_object(unit)) if unit.kind in OBJECT_KINDS else _NOTHING
     if node in session().device_links:
         return LinkNeeds(device_link_outputs=(node,), device_link_inputs=tuple(node.sources))
-    if _is_shared_library(node):
+    if is_shared_library(node):
         return needs_of_link(node.env, node, parents).through_shared_library()
     if members := [source for source in node.sources if is_binary(source)]:  # an archive, or a copy
         return _with_own_libs(node, needs_of(env, members, (*parents, node)))
@@ -112,7 +112,7 @@ def _with_own_libs(node: Node, needs: LinkNeeds[Node]) -> LinkNeeds[Node]:
     return replace(needs, with_cuda_libs=(*needs.with_cuda_libs, node)) if counts else needs
 
 
-def _is_shared_library(node: Node) -> bool:
+def is_shared_library(node: Node) -> bool:
     """Whether this build links it as one. On Windows a DLL's import library stands for it."""
     is_linked = node.has_builder() and node.get_target_scanner()
     return bool(
@@ -133,6 +133,17 @@ def _needs_of_object(unit: Unit) -> LinkNeeds[Node]:
         nvlink_flags=(settings.user.nvlink_flags,) if settings.user.nvlink_flags else (),
         undecided=itself if any(map(compat.is_unbuilt, settings.option_files)) else (),
     )
+
+
+def named_libraries(env: Environment, target: Node) -> dict[str, str | None]:
+    """Those in LIBS that are not NVIDIA's and that this build does not make, with their files in LIBPATH."""
+    names = [item for item in libs_of(env) if isinstance(item, str) and not TOOLKIT_LIBRARY.fullmatch(item)]
+    found = {name: _libraries(env.Override({"LIBS": [name]}), target)[0] for name in names}
+    return {
+        name: file_of(nodes[0]).get_abspath() if nodes else None
+        for name, nodes in found.items()
+        if not any(node.has_builder() for node in nodes)
+    }
 
 
 def _libraries(env: Environment, target: Node) -> tuple[list[Node], list[str]]:

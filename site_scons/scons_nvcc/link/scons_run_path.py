@@ -5,14 +5,19 @@ from __future__ import annotations
 import os
 import posixpath
 import re
-from collections.abc import Mapping
+import sysconfig
+from collections.abc import Iterable, Mapping
 
 from ..base.errors import CudaError
+from ..base.files import is_within
 from ..scons import compat
 from ..scons.arguments import text_of
 from ..scons.protocols import Environment, Node
+from ..scons.session import session
+from ..scons.variables import TORCH_RUNTIME
 from ..settings.environment import is_on
 from ..settings.libraries import places_of
+from ..toolchain.libraries import Places
 from ..toolchain.toolkit import Toolkit
 from .libraries import DRIVER_LIBRARIES, LINKED_IN
 
@@ -25,26 +30,51 @@ def run_path(env: Environment, target: Node, toolkit: Toolkit, files: Mapping[st
         for name, path in files.items()
         if path and not path.endswith(LINKED_IN) and name not in DRIVER_LIBRARIES
     }
-    setting = text_of(env, env.get("CUDA_RPATH"))
+    setting, package = text_of(env, env.get("CUDA_RPATH")), session().package
+    if shared and (setting.lower() == "wheels" or (package and not setting)):
+        return _in_wheels(places_of(env, toolkit, target), target, shared, is_only_wheels=bool(setting))
     if setting.lower() == "wheels":
-        if not shared:
-            return []
-        places, home = places_of(env, toolkit, target), _place_in_site_packages(target)
-        folders = filter(None, (places.wheel_folder(name, path) for name, path in shared.items()))
-        return list(dict.fromkeys(f"$ORIGIN/{posixpath.relpath(f'/{each}', f'/{home}')}" for each in folders))
+        return []
     try:
         is_wanted = is_on(env, "CUDA_RPATH", True)
     except CudaError:
         raise CudaError(f"CUDA_RPATH is {setting!r}. Use True, False or 'wheels'.") from None
+    # torch is imported first, and has loaded its runtime.
+    return _folders_of(path for path in shared.values() if is_wanted and path != env.get(TORCH_RUNTIME))
+
+
+def _folders_of(paths: Iterable[str]) -> list[str]:
     return [
         folder
-        for folder in dict.fromkeys(map(os.path.dirname, shared.values()))
-        if is_wanted and os.path.basename(folder) != "stubs" and not SYSTEM_FOLDER.fullmatch(folder)
+        for folder in dict.fromkeys(map(os.path.dirname, paths))
+        if os.path.basename(folder) != "stubs" and not SYSTEM_FOLDER.fullmatch(folder)
+    ]
+
+
+def _in_wheels(places: Places, target: Node, shared: Mapping[str, str], is_only_wheels: bool) -> list[str]:
+    """Otherwise a library that is from no wheel keeps its folder, or `pip install .` would not find it."""
+    package = session().package
+    others = (
+        [] if is_only_wheels else [path for path in shared.values() if not is_within(path, *places.sites)]
+    )
+    found = (places.wheel_folder(name, path) for name, path in shared.items() if path not in others)
+    folders = list(dict.fromkeys(filter(None, found)))
+    if package and package.is_editable:  # the module stays here, and pip deletes the build's own packages
+        installed = (os.path.join(sysconfig.get_path("platlib"), each) for each in folders)
+        return list(dict.fromkeys([*installed, *_folders_of(shared.values())]))
+    home = _place_in_site_packages(target) if folders else ""
+    return [
+        *(f"$ORIGIN/{posixpath.relpath(f'/{each}', f'/{home}')}" for each in folders),
+        *_folders_of(others),
     ]
 
 
 def _place_in_site_packages(target: Node) -> str:
-    """Its folder, below the nearest variant folder or the top one."""
+    """Its folder: in the package of the build hook, or else below the nearest variant folder or the top."""
+    path, package = target.dir.get_abspath(), session().package
+    for top in package.folders if package else ():
+        if is_within(path, top):
+            return os.path.relpath(path, os.path.dirname(top)).replace(os.sep, "/")
     parts: list[str] = []
     folder = target.dir
     while folder is not target.fs.Top and not compat.is_variant_folder(folder):

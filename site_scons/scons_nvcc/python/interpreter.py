@@ -50,6 +50,20 @@ class Python:
             )
         return [folder for folder in dict.fromkeys(self.include_dirs) if os.path.isdir(folder)]
 
+    @property
+    def has_abi3(self) -> bool:
+        """A free-threaded Python has none. Its suffix is such as `.cpython-314t-x86_64-linux-gnu.so`."""
+        return not re.search(r"3\d+t", self.suffix)
+
+    @property
+    def abi3_suffix(self) -> str:
+        return ".pyd" if self.suffix.endswith(".pyd") else f".abi3{os.path.splitext(self.suffix)[1]}"
+
+    @property
+    def library_dirs(self) -> list[str]:
+        """On Windows, Python.h has the linker look for Python's import library."""
+        return [os.path.join(os.path.dirname(self.include_dirs[0]), "libs")] * self.suffix.endswith(".pyd")
+
     def limited_api(self, abi3: object) -> str:
         """The value of Py_LIMITED_API."""
         found = re.fullmatch(r"3\.([0-9]{1,2})", abi3) if isinstance(abi3, str) else None

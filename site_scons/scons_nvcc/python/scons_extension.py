@@ -16,20 +16,25 @@ from SCons.Tool.cc import CSuffixes
 from SCons.Tool.cxx import CXXSuffixes
 
 from ..base.errors import CudaError, MissingToolkit
-from ..base.files import read_if_there
 from ..base.values import switch
 from ..builders import FunctionStep, read_source
+from ..cuda.formats.demangle import demangle
 from ..scons.arguments import as_list, is_file_node, nodes_of, path_text, text_of
 from ..scons.protocols import Environment, Folder, Node
 from ..scons.session import once, session
-from ..scons.variables import HEADERS_OF_LIBRARIES, SITES
+from ..scons.subst import environ_of
+from ..scons.variables import HEADERS_OF_LIBRARIES, SITES, TORCH_RUNTIME
 from ..settings.dependencies import local_headers
 from ..settings.environment import search_path, toolkit_of, user_flags
 from ..settings.keywords import check_keywords
+from ..settings.libraries import libpath_of
 from .interpreter import Python, other_python, this_python
+from .missing_symbols import missing_symbols
 from .scons_host_sources import fetch_trees, tree_defines, tree_flags
 from .torch import CUDA_PARTS, HALF_DEFINES, Torch, torch_of
+from .wheel_contents import OBJECTS_FOLDER, Module
 
+_ALLOWS_UNDEFINED = re.compile(r"unresolved-symbols[=,]ignore|-z[ ,]?undefs")
 _OLD_YEARS = {"98": 3, "0x": 11, "1y": 14, "1z": 17, "2a": 20, "2b": 23, "2c": 26}
 
 
@@ -49,7 +54,9 @@ def cuda_extension(
         raise CudaError(f"CudaExtension('{name}') has no sources. Give it .cu, C or C++ files.")
     interpreter, abi3 = _python(env, python), abi3 or None
     defines = [] if abi3 is None else [f"Py_LIMITED_API={interpreter.limited_api(abi3)}"]
-    suffix = interpreter.suffix if abi3 is None else f".abi3{os.path.splitext(interpreter.suffix)[1]}"
+    if not interpreter.has_abi3:
+        abi3, defines = None, []
+    suffix = interpreter.suffix if abi3 is None else interpreter.abi3_suffix
     module, found, problem = folder.File(name + suffix), None, ""
     try:
         trees = [local_headers("python", interpreter.header_folders())]
@@ -63,12 +70,19 @@ def cuda_extension(
     # Apart from the trees, so that all modules share the work of signing those.
     trees.append(local_headers("extension", [], defines))
     env = env.Override({"CUDA_DEPS": [*as_list(env.get("CUDA_DEPS")), *trees], SITES: interpreter.path})
-    work = folder.Dir(f"{os.path.splitext(module.name)[0]}.objects")
+    work = folder.Dir(f"{os.path.splitext(module.name)[0]}{OBJECTS_FOLDER}")
     objects = [each for source in given for each in _objects(env, work, source)]
-    session().extensions.add(module)
+    flags = " ".join(str(env.get(name)) for name in ("CCFLAGS", "CXXFLAGS", "CPPFLAGS", "CPPDEFINES"))
+    requirement = found.requirement("TORCH_TARGET_VERSION" in flags) if found else None
+    session().extensions[module] = Module(interpreter.suffix, str(abi3) if abi3 else None, requirement)
     session().expects_cuda_links = True
-    affixes = {"LDMODULEPREFIX": "", "LDMODULESUFFIX": suffix, "LDMODULEVERSION": ""}
-    built = cast(Any, env).LoadableModule(module, objects, **affixes)
+    link: dict[str, object] = {"LDMODULEPREFIX": "", "LDMODULESUFFIX": suffix, "LDMODULEVERSION": ""}
+    if interpreter.library_dirs:
+        link["LIBPATH"] = [*as_list(env.get("LIBPATH")), *interpreter.library_dirs]
+    built = cast(Any, env).LoadableModule(module, objects, **link)
+    cast(Any, env).AddPostAction(
+        module, FunctionStep("check the calls", module, lambda: _check_calls(module, found))
+    )
     compiled = [node for node in objects if node not in given]
     if GetOption("clean"):
         env.Clean(module, [work])
@@ -77,7 +91,7 @@ def cuda_extension(
     elif found:
         env.Depends(module, env.Value(f"torch {found.version} for CUDA {found.cuda}"))
         if not found.cuda:
-            _explain_cpu_build(env, found, module, compiled)
+            atexit.register(_explain_cpu_build, found, compiled)
     return built
 
 
@@ -146,6 +160,7 @@ def _with_torch(env: Environment, torch: Torch, limited_api: bool) -> Environmen
             ],
             "SHNVCCFLAGS": ["--expt-relaxed-constexpr", env.get("SHNVCCFLAGS", [])],
             HEADERS_OF_LIBRARIES: torch.library_headers,
+            **({TORCH_RUNTIME: torch.runtime()} if torch.cuda else {}),
             "LIBS": [*as_list(env.get("LIBS")), *torch.libraries(limited_api)],
             # Not in LIBPATH, where SCons would hash a gigabyte of libraries in every build.
             "LDMODULEFLAGS": [env.get("LDMODULEFLAGS", []), "$(", Literal(f"-L{torch.library_dir}"), "$)"],
@@ -192,24 +207,33 @@ def _fail_when_built(env: Environment, module: Node, objects: Sequence[Node], me
     env.Depends([module, *objects], env.AlwaysBuild(alias))
 
 
-def _explain_cpu_build(env: Environment, torch: Torch, module: Node, objects: Sequence[Node]) -> None:
-    def check_link() -> None:
-        if missing := torch.missing_cuda_functions(read_if_there(module.get_abspath()) or b""):
-            raise CudaError(
-                f"It calls {missing[0]}, which torch {torch.version} lacks. {torch.how_to_get_cuda()}"
-            )
+def _check_calls(module: Node, torch: Torch | None) -> None:
+    env, path = module.env, module.get_abspath()
+    if _ALLOWS_UNDEFINED.search(env.subst("$LDMODULEFLAGS", 0, [module], module.sources)):
+        return
+    folders = [folder.get_abspath() for folder in libpath_of(env, module)]
+    environ = {**os.environ, **environ_of(env)}
+    if missing := missing_symbols(path, [*folders, *([torch.library_dir] if torch else [])], environ):
+        os.remove(path)
+        if torch and (of_cuda := list(filter(torch.lacks_as_a_cpu_build, missing))):
+            name = demangle(of_cuda)[of_cuda[0]]
+            raise CudaError(f"It calls {name}, which torch {torch.version} lacks. {torch.how_to_get_cuda()}")
+        listed = "".join(f"\n  {name}" for name in demangle(missing[:20]).values())
+        raise CudaError(
+            f"Python could not import it, because nothing defines:{listed}\nAdd the source, the template's "
+            "instantiation or the library. If another module defines it at run time, add "
+            "-Wl,--unresolved-symbols=ignore-all to LINKFLAGS."
+        )
 
-    def after_failures() -> None:
-        failed = [failure.node for failure in GetBuildFailures() if failure.node in objects]
-        texts = (read_source(file) for node in failed for file in node.all_children() if _is_source(file))
-        if any(map(CUDA_PARTS.search, texts)):
-            session().notice(
-                f"torch {torch.version} is a CPU build, so code that uses its CUDA parts, such as "
-                f"ATen/cuda or c10/cuda, does not compile. {torch.how_to_get_cuda()}"
-            )
 
-    cast(Any, env).AddPostAction(module, FunctionStep("check the calls into torch", module, check_link))
-    atexit.register(after_failures)
+def _explain_cpu_build(torch: Torch, objects: Sequence[Node]) -> None:
+    failed = [failure.node for failure in GetBuildFailures() if failure.node in objects]
+    texts = (read_source(file) for node in failed for file in node.all_children() if _is_source(file))
+    if any(map(CUDA_PARTS.search, texts)):
+        session().notice(
+            f"torch {torch.version} is a CPU build, so code that uses its CUDA parts, such as "
+            f"ATen/cuda or c10/cuda, does not compile. {torch.how_to_get_cuda()}"
+        )
 
 
 def _is_source(node: Node) -> bool:

@@ -126,6 +126,17 @@ def all_files() -> Iterator[Node]:
     return (node for node in _all_nodes() if not isinstance(node, SCons.Node.FS.Dir))
 
 
+def generated_folders() -> Iterator[Node]:
+    """Those that a script has made a target."""
+    folders = (node for node in _all_nodes() if isinstance(node, SCons.Node.FS.Dir))
+    return (node for node in folders if node.has_explicit_builder())
+
+
+def links_to(library: Node) -> list[Node]:
+    """The other names of a shared library with a version."""
+    return [link for link, _ in getattr(library.attributes, "shliblinks", None) or ()]
+
+
 def variant_folders() -> Iterator[Folder]:
     return (cast("Folder", node) for node in _all_nodes() if is_variant_folder(node))
 
@@ -198,6 +209,16 @@ def was_built_by_scons(node: Any) -> bool:
 def scan_without_keeping(node: Any, scanner: Any) -> list[Node]:
     executor = node.get_executor()
     return list(scanner(node, executor.get_build_env(), executor.get_build_scanner_path(scanner)))
+
+
+def included_by(target: Any, scanner: Any) -> list[Node]:
+    """What the scanner finds in the target's sources, whatever their suffix."""
+    executor = target.get_executor()
+    found, path = list(target.sources), executor.get_build_scanner_path(scanner)
+    for node in found:  # grows on the way
+        if node.rexists() or node.srcnode().rexists():
+            found += [each for each in scanner(node, executor.get_build_env(), path) if each not in found]
+    return found
 
 
 def first_node(targets: Any) -> Node | None:

@@ -14,6 +14,7 @@ from ..base.errors import CudaError
 from . import compat
 
 if TYPE_CHECKING:
+    from ..engine.jobserver import Jobserver
     from .protocols import Environment, Folder, Node
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -29,6 +30,14 @@ class Skipped(NamedTuple):
     kind: str
     env: Environment
     script_folder: Folder
+
+
+class Package(NamedTuple):
+    """The wheel that the build hook is making."""
+
+    folders: tuple[str, ...]
+    """Its packages, among the sources."""
+    is_editable: bool
 
 
 class Session:
@@ -47,11 +56,18 @@ class Session:
         """Those that a CudaEmbed writes launchers for."""
         self.launcher_sources: set[Node] = set()
         """The C and C++ files that hold launchers."""
-        self.extensions: set[Node] = set()
+        self.extensions: dict[Node, Any] = {}
+        """With what each asks of a wheel."""
+        self.read_at_run_time: set[Node] = set()
+        """The Python files that CudaEmbed writes, and the images that those read from the disk."""
+        self.package: Package | None = None
+        self.jobserver: Jobserver | None = None
         self.expects_cuda_links = False
         """Every link is examined, although the build may compile no CUDA."""
         self.last_env_without_cuda: Environment | None = None
         self.exports_to_ninja = False
+        self.has_one_job = False
+        """Nothing can run beside its one compile, so that may use every slot at once."""
         self.rebuild_next_time: set[Node] = set()
         self.listeners: list[Callable[[Node, bool], None]] = []
         """Called from a worker thread with an output, and whether its compile starts or ends."""
@@ -61,6 +77,8 @@ class Session:
         """By the function and its arguments: see `once`."""
         self.answers_of_call: dict[object, tuple[Environment, object]] | None = None
         """Set while a library or a program declares its objects. No script can change a setting meanwhile."""
+        self.warnings: list[str] = []
+        """What was printed so far, less routine notices. CudaCargo passes it on."""
         self._printed_notices: set[str] = set()
         self._growth: dict[str, int] = {}
         self._printing = threading.Lock()
@@ -71,11 +89,11 @@ class Session:
 
         return cache_root(os.environ)
 
-    def notice(self, text: str) -> None:
+    def notice(self, text: str, is_routine: bool = False) -> None:
         """Print a line once in this run."""
         if text not in self._printed_notices:
             self._printed_notices.add(text)
-            self.print(f"scons-nvcc: {text}\n")
+            self.print(f"scons-nvcc: {text}\n", is_routine)
 
     def warn_of_growth(self, text: str) -> None:
         """One flag can make every kernel spill."""
@@ -84,10 +102,11 @@ class Session:
         if self._growth[text] < _MOST_GROWTH_LINES:
             self.notice(text)
 
-    def print(self, text: str) -> None:
+    def print(self, text: str, is_routine: bool = False) -> None:
         """In one piece, so that the messages of parallel jobs do not mix."""
         encoding = getattr(sys.stderr, "encoding", None) or "utf-8"
         with self._printing, self.around_printing():
+            self.warnings += [] if is_routine else [text]
             sys.stderr.write(text.encode(encoding, "backslashreplace").decode(encoding))
             sys.stderr.flush()
 

@@ -19,6 +19,8 @@ SITES = "_CUDA_SITES"
 """Where NVIDIA's wheels are looked for first: the `sys.path` of the Python that an extension is for."""
 HEADERS_OF_LIBRARIES = "_CUDA_HEADERS_OF"
 """NVIDIA libraries whose headers a compile gets if they are installed. They are not linked."""
+TORCH_RUNTIME = "_CUDA_TORCH_RUNTIME"
+"""The file of the shared runtime that torch loads, or empty if it was not found."""
 
 
 class _Default(str):

@@ -227,7 +227,8 @@ def _requested(given: ArchSettings, toolkit: Toolkit | None, path: str) -> tuple
     request = resolve(given, _available(toolkit, path))
     spellings = ", ".join(arch.spelling for arch in request.archs)
     if not request.made_by_project:
-        session().notice(f"Building for {spellings}, from {request.origin}.")
+        is_fallback = request.origin.startswith("CUDA_FALLBACK_ARCHS")
+        session().notice(f"Building for {spellings}, from {request.origin}.", is_routine=not is_fallback)
     elif given.archs and given.in_flags:
         session().notice(
             f"Building for {spellings}: CUDA_ARCHS is '{given.archs}', and an options file asks for "

@@ -32,7 +32,15 @@ SetOption("num_jobs", scons_nvcc.jobs())
 declare({request!a}, {folder!a}, scons_nvcc.generate)
 """
 # The caller's packages, such as NVIDIA's wheels, come after the standard library. Its own folder is left out.
-_START_SCONS = "import sys; sys.path[:] = sys.path[1:] + {path!a}; import SCons.Script; SCons.Script.main()"
+# The run is too short for the garbage collector to pay, least of all at its end.
+_START_SCONS = """\
+import atexit, gc, sys
+gc.disable()
+atexit.register(gc.freeze)
+sys.path[:] = sys.path[1:] + {path!a}
+import SCons.Script
+SCons.Script.main()
+"""
 _NEEDLESS_NOTICES = (
     "scons-nvcc: Building for ",
     "scons-nvcc: waiting for ",

@@ -14,6 +14,7 @@ from ..base.errors import CudaError
 from ..base.system import TOOLS_THAT_SET_PATH
 from ..scons.protocols import Folder, Node
 from ..scons.script_errors import as_script_error
+from ..scons.session import session
 from ..settings.environment import is_on, user_flags
 from ..settings.keywords import check_keywords
 from .request import Request
@@ -80,6 +81,7 @@ def _launchers(env: Any, folder: Folder, sources: list[Node]) -> object:
             images += env.Cubin(place, source)
         if is_zig or any(arch.virtual for arch in archs):
             images += env.PTX(place, source)
+    session().has_one_job = len(images) == 1
     return env.CudaEmbed(folder.File("kernels.py"), images, launch=True, symbol="_IMAGE_OF_{NAME}")
 
 

@@ -10,13 +10,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from ..base.errors import did_you_mean
-from ..cuda.formats.elf import Bytes
+from ..cuda.formats.elf import MACHINES, Bytes
 from ..cuda.formats.host_objects import machine_of
 from .host import HostCompiler
 from .library_table import COMMON_NAMES, Family, family_of
 from .toolkit import Toolkit
-
-_MACHINES = {"x86_64": 62, "aarch64": 183, "arm64": 183, "powerpc64le": 21}
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ def find_library(name: str, folders: Iterable[str], host: HostCompiler) -> str |
 
     Files for other processors than the host compiler's target are passed over.
     """
-    wanted = _MACHINES.get(host.target.partition("-")[0])
+    wanted = MACHINES.get(host.target.partition("-")[0])
     for folder in folders:
         for path in host.library_paths(folder, name):
             with mapped(path) as data:

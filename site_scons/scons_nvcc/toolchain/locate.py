@@ -121,7 +121,7 @@ def wheel_root() -> str:
             return os.path.abspath(os.path.dirname(folder))
     raise MissingToolkit(
         f"wheel_toolkit() found no nvidia/cu*/bin/{NVCC} on the sys.path of {sys.executable}. Add "
-        "'cuda-toolkit[nvcc,nvvm,crt,cudart,cccl]==13.0.2' to the requires of [build-system] in "
+        "'cuda-toolkit[nvcc,nvvm,crt,cudart,cccl]==13.*' to the requires of [build-system] in "
         "pyproject.toml, or install it with pip."
     )
 

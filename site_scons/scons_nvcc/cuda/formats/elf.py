@@ -8,12 +8,15 @@ from mmap import mmap
 from typing import NamedTuple, Union
 
 Bytes = Union[bytes, mmap]
+MACHINES = {"x86_64": 62, "aarch64": 183, "arm64": 183, "powerpc64le": 21}
 
 _HEADER = struct.Struct("<40xQ12xHH")  # e_shoff, e_shnum, e_shstrndx
 _TABLES = struct.Struct("<32xQQ6xHHHH")  # e_phoff, e_shoff, e_phentsize, e_phnum, e_shentsize, e_shnum
 _SECTION = struct.Struct("<II16xQQI20x")  # sh_name, sh_type, sh_offset, sh_size, sh_link
 _SYMBOL = struct.Struct("<IxBH16x")  # st_name, st_other, st_shndx
-_SHT_SYMTAB, _SHN_XINDEX, _ST_OTHER_OFFSET = 2, 0xFFFF, 5
+_DYNAMIC_SYMBOL = struct.Struct("<IBxH16x")  # st_name, st_info, st_shndx
+_SHT_SYMTAB, _SHT_DYNSYM, _SHN_XINDEX, _ST_OTHER_OFFSET = 2, 11, 0xFFFF, 5
+_GLOBAL_WITHOUT_TYPE = 0x10
 _LONGEST_NAME = 1 << 16
 
 
@@ -58,6 +61,15 @@ def symbols(data: bytes) -> Iterator[Symbol]:
         for index, (name, other, home) in enumerate(_table(_SYMBOL, data, start, size)):
             other_offset = start + index * _SYMBOL.size + _ST_OTHER_OFFSET
             yield Symbol(min(sections[names][2] + name, len(data)), other, other_offset, bool(home))
+
+
+def unresolved_symbols(data: bytes) -> Iterator[str]:
+    """Of a shared library. The linker gives a symbol a type when it finds it in another library."""
+    sections = _sections(data)
+    for _, _, start, size, names in (each for each in sections if each[1] == _SHT_DYNSYM):
+        for name, info, home in _table(_DYNAMIC_SYMBOL, data, start, size):
+            if info == _GLOBAL_WITHOUT_TYPE and not home:
+                yield string_at(data, sections[names][2] + name)
 
 
 def string_at(data: bytes, offset: int) -> str:

@@ -1,0 +1,1 @@
+"""Installing a library for CMake and pkg-config."""
