@@ -88,3 +88,14 @@ int cuLaunchKernel(Kernel *kernel, unsigned gx, unsigned gy, unsigned gz, unsign
     funlockfile(stdout);
     return 0;
 }
+
+typedef struct {
+    unsigned gx, gy, gz, bx, by, bz, shared;
+    void *stream, *attributes;
+    unsigned attribute_count;
+} Configuration;
+
+int cuLaunchKernelEx(const Configuration *c, Kernel *kernel, unsigned char **parameters, void **extra) {
+    if (c->attribute_count) return 1;
+    return cuLaunchKernel(kernel, c->gx, c->gy, c->gz, c->bx, c->by, c->bz, c->shared, c->stream, parameters, extra);
+}

@@ -89,7 +89,8 @@ def built(request: Request) -> Iterator[tuple[Path, Finished]]:
         script = _START_SCONS.format(
             path=[str(Path(__file__).parents[2]), *map(os.path.abspath, filter(None, sys.path))]
         )
-        argv = [sys.executable, "-c", script, "-s", "--no-site-dir", "-f", str(folder / "SConstruct")]
+        # -S: it has the caller's path already, and the .pth files of a large environment take time.
+        argv = [sys.executable, "-S", "-c", script, "-s", "--no-site-dir", "-f", str(folder / "SConstruct")]
         yield folder, run(argv, environ, here or str(folder))
 
 

@@ -26,6 +26,8 @@ class _Driver:
             self.current_device = ctypes.PyDLL(self.library._name).cuCtxGetDevice
         except (OSError, AttributeError) as error:
             raise DriverError(f"A launch needs NVIDIA's driver for CUDA 12 or later: {error}") from None
+        # ctypes takes longer for each argument, and this has four.
+        self.launch_configured = getattr(self.library, "cuLaunchKernelEx", None)
         self._contexts: dict[int, ctypes.c_void_p] = {}
         self.call("cuInit", 0)
 

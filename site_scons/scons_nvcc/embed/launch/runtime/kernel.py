@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ctypes
-import functools
 import struct
 import threading
 from collections.abc import Callable, Sequence
@@ -12,7 +11,7 @@ from typing import Any
 from .arguments import _configuration, _converter, _Parameter
 from .arrays import _Place, _stream_in_use
 from .driver import _MOST_DYNAMIC_SHARED_BYTES, _NO_IMAGE, _Driver, _driver
-from .repeat import _arrays_to_compare
+from .repeat import _CONFIGURATION, _Buffer, _repeater
 
 
 class _Images:
@@ -41,15 +40,6 @@ class _Images:
         return kernel
 
 
-class _Buffer:
-    """The memory of one launch. A thread takes one from the kernel's spares, and puts it back."""
-
-    def __init__(self, size: int, offsets: Sequence[int]) -> None:
-        self.memory, self.device = (ctypes.c_uint64 * (size // 8))(), ctypes.c_int()
-        self.device_pointer, start = ctypes.byref(self.device), ctypes.addressof(self.memory)
-        self.pointers = (ctypes.c_void_p * len(offsets))(*(start + offset for offset in offsets))
-
-
 class Kernel:
     """Launch it as `kernel[grid, block, shared_bytes, stream](*arguments)`. The last two are optional."""
 
@@ -57,14 +47,14 @@ class Kernel:
         self._images, self._entry, self._name, self._parameters = images, entry, name, parameters
         self._signature = f"{name}({', '.join(each.type for each in parameters)})"
         self._converters: list[Callable[[Any, list[_Place]], object]] = []
-        self._offsets, layout = [], "<"
+        self._offsets, layout = [], _CONFIGURATION.format
         for parameter in parameters:
             code, converter = _converter(parameter)
             self._converters.append(converter)
             self._offsets.append(struct.calcsize(layout))
             layout += f"{code}{-parameter.size % 8}x"
         self._layout, self._spare_buffers = struct.Struct(layout), list[_Buffer]()
-        self._last: tuple[Any, ...] = (None,) * 8
+        self._repeat: Callable[..., int | None] = lambda *_: None
         self._launchers: dict[object, Callable[..., None]] = {}
         self._on_device: dict[int, tuple[ctypes.c_void_p, int]] = {}  # with the shared bytes that it may use
 
@@ -81,39 +71,24 @@ class Kernel:
             return self._launchers[given]
         except (KeyError, TypeError) as error:
             is_hashable = isinstance(error, KeyError)
-        configuration = _configuration(self._name, given)
-        launcher = functools.partial(self._launch, *configuration)
-        if is_hashable and configuration.stream is None and len(self._launchers) < 1000:
+        sizes, stream = _configuration(self._name, given)
+        packed_sizes = struct.pack("<7I", *sizes)
+
+        def launcher(*arguments: object) -> None:
+            status = self._repeat(sizes, packed_sizes, stream, arguments)
+            if status is None:
+                status = self._check_and_launch(sizes, stream, arguments)
+            if status:
+                what = f"{self._name}[{sizes[:3]}, {sizes[3:6]}, {sizes[6]}] was not launched"
+                raise _driver().error(status, what)
+
+        if is_hashable and stream is None and len(self._launchers) < 1000:
             self._launchers[given] = launcher
         return launcher
 
-    def _launch(self, sizes: tuple[int, ...], stream: int | None, *arguments: Any) -> None:
-        """Each call of a function here would cost a few percent of a launch."""
-        types, arrays, device, current_stream, kernel, allowed, current_device, launch = self._last
-        if types != [*map(type, arguments)] or sizes[6] > allowed:
-            return self._check_and_launch(sizes, stream, arguments)
-        values = [*arguments]
-        try:
-            for index, facts_of, facts, address_of, alignment in arrays:
-                array = values[index]
-                values[index] = address = address_of(array)
-                if facts_of(array) != facts or (alignment and (not address or address % alignment)):
-                    raise ValueError
-            buffer = self._spare_buffers.pop()
-            self._layout.pack_into(buffer.memory, 0, *values)
-            is_ready = not current_device(buffer.device_pointer) and buffer.device.value == device
-        except (ValueError, RuntimeError, IndexError, OverflowError, struct.error):
-            is_ready = False
-        if not is_ready:
-            return self._check_and_launch(sizes, stream, arguments)
-        handle = current_stream(device) if stream is None else stream
-        status = launch(kernel, *sizes, ctypes.c_void_p(handle) if handle else None, buffer.pointers, None)
-        self._spare_buffers.append(buffer)
-        return self._fail(status, sizes) if status else None
-
     def _check_and_launch(
         self, sizes: tuple[int, ...], stream: int | None, arguments: Sequence[object]
-    ) -> None:
+    ) -> int:
         values, places = self._converted(arguments)
         device, stream, to_wait_for = self._common_place(places, stream)
         driver = _driver()
@@ -121,7 +96,7 @@ class Kernel:
             buffer = self._spare_buffers.pop()
         except IndexError:
             buffer = _Buffer(self._layout.size, self._offsets)
-        self._layout.pack_into(buffer.memory, 0, *values)
+        self._layout.pack_into(buffer.memory, 0, b"", 0, *values)
         current = None if driver.current_device(buffer.device_pointer) else buffer.device.value
         device = (current or 0) if device is None else device
         if device != current:
@@ -131,25 +106,26 @@ class Kernel:
                 driver.call("cuStreamSynchronize", ctypes.c_void_p(other))
             kernel, allowed = self._prepare(driver, device, sizes[6])
             handle = ctypes.c_void_p(_stream_in_use(device) if stream is None else stream)
-            status = driver.launch(kernel, *sizes, handle, buffer.pointers, None)
+            status: int = driver.launch(kernel, *sizes, handle, buffer.pointers, None)
         finally:
             self._spare_buffers.append(buffer)
             if device != current:
                 driver.leave()
-        if status:
-            self._fail(status, sizes)
-        if len(set(places)) == 1 and (arrays := _arrays_to_compare(self._parameters, arguments)):
-            types, stream_of = [*map(type, arguments)], places[0].current_stream
-            self._last = (
-                types,
-                arrays,
-                device,
-                stream_of,
-                kernel,
-                allowed,
-                driver.current_device,
-                driver.launch,
+        if len(set(places)) == 1 and places[0].current_stream and driver.launch_configured:
+            repeat = _repeater(
+                self._parameters,
+                arguments,
+                kernel=kernel,
+                device=device,
+                allowed=allowed,
+                current_stream=places[0].current_stream,
+                current_device=driver.current_device,
+                launch=driver.launch_configured,
+                pack_into=self._layout.pack_into,
+                spare_buffers=self._spare_buffers,
             )
+            self._repeat = repeat or self._repeat
+        return status
 
     def _converted(self, arguments: Sequence[object]) -> tuple[list[object], list[_Place]]:
         if len(arguments) != len(self._converters):
@@ -166,9 +142,6 @@ class Kernel:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"{self._name}: {parameter} {error}.") from None
         return values, places
-
-    def _fail(self, status: int, sizes: tuple[int, ...]) -> None:
-        raise _driver().error(status, f"{self._name}[{sizes[:3]}, {sizes[3:6]}, {sizes[6]}] was not launched")
 
     def _common_place(
         self, places: list[_Place], stream: int | None
