@@ -61,6 +61,24 @@ def test_the_readmes_ptx(example):
     assert ".entry scale" in (example / "build/kernels_ptx.h").read_text()
 
 
+def test_installed_files_and_the_manifest_name_no_library_of_unix(windows):
+    windows.write("k.cu", kernel())
+    windows.sconstruct("""
+        library = env.StaticLibrary('fast', 'k.cu')
+        env.CudaInstall('stage', library)
+        env.CudaEmbed('manifest.json', library)
+    """)
+    windows.scons()
+    (library,) = json.loads((windows / "manifest.json").read_text())["libraries"]
+    assert [each["name"] for each in library["needs"]] == ["cudart_static"]
+    assert re.findall(r" -l(\S+)", (windows / "stage/lib/pkgconfig/fast.pc").read_text()) == [
+        "fast",
+        "cudart_static",
+    ]
+    config = (windows / "stage/lib/cmake/fast/fastConfig.cmake").read_text()
+    assert "cudart_static.lib" in config and config.count("INTERFACE_LINK_LIBRARIES") == 1
+
+
 def test_a_program_starts_and_the_next_build_does_nothing(windows):
     windows.write("src/a.cu", launched("a"))
     windows.write("main.c", main_calling("a"))

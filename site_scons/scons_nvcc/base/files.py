@@ -19,8 +19,8 @@ def file_digest(path: str) -> str | None:
     """The SHA-256 of a file, or None when it cannot be read."""
     hasher = hashlib.sha256()
     try:
-        with open(path, "rb") as file:
-            while block := file.read(1 << 20):
+        with open(path, "rb", buffering=0) as file:
+            while block := file.read(1 << 16):
                 hasher.update(block)
     except OSError:
         return None
@@ -58,7 +58,7 @@ def write_checked(path: str, version: int, content: object) -> None:
 def read_checked(path: str, version: int, parse: Callable[[bytes], object] = json.loads) -> Any:
     """What `write_checked` stored, or None when it is absent, damaged or of another version."""
     try:
-        with open(path, "rb") as file:
+        with open(path, "rb", buffering=0) as file:
             heading, _, body = file.read().partition(b"\n")
     except OSError:
         return None

@@ -74,6 +74,7 @@ def nvcc_job(target: Node) -> ScannedJob:
     # ninja cannot store a command that a generated file may change.
     decide_flags = settings.files_behind_flags(unit.source)
     headers = scan(unit.source, settings)
+    named = headers.plain.intersection([*unlisted, *target.depends])
     return ScannedJob(
         job,
         functools.partial(_run, job),
@@ -82,9 +83,7 @@ def nvcc_job(target: Node) -> ScannedJob:
         needs_scons=bool(custom_command or unit.tolerates_errors)
         or any(map(compat.has_builder, decide_flags)),
         # While scripts are read, one may yet declare a header as generated.
-        left_to_stamp=()
-        if compat.is_reading()
-        else frozenset(headers.plain).difference(unlisted, target.depends),
+        left_to_stamp=() if compat.is_reading() else headers.plain - named if named else headers.plain,
     )
 
 

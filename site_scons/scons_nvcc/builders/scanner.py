@@ -22,7 +22,7 @@ from ..settings.compile_settings import Settings
 
 class Headers(NamedTuple):
     all: list[Node]
-    plain: list[Node]
+    plain: frozenset[Node]
     """Those that SCons neither builds nor copies."""
 
 
@@ -34,7 +34,7 @@ def scan(source: Node, settings: Settings) -> Headers:
 def read_source(node: Node) -> bytes:
     """What is on disk now. Under -n a variant folder's copy is never made."""
     for candidate in (node, node.srcnode()):
-        with contextlib.suppress(OSError), open(candidate.rfile().get_abspath(), "rb") as file:
+        with contextlib.suppress(OSError), open(candidate.rfile().get_abspath(), "rb", buffering=0) as file:
             return file.read() if os.fstat(file.fileno()).st_size <= SCAN_LIMIT else b""
     return b""
 
@@ -73,7 +73,7 @@ class _Scanner:
         ]
         found = self._closure((*roots, *self._includes_of(source)))
         if source in found.all:
-            return Headers(*([node for node in nodes if node is not source] for nodes in found))
+            return Headers([node for node in found.all if node is not source], found.plain - {source})
         return found
 
     def _closure(self, roots: tuple[Node, ...]) -> Headers:
@@ -86,7 +86,7 @@ class _Scanner:
                 if header not in seen:
                     seen.add(header)
                     found.append(header)
-        headers = Headers(found, list(filter(compat.is_plain_source, found)))
+        headers = Headers(found, frozenset(filter(compat.is_plain_source, found)))
         if all(node in self._included for node in found):
             self._closures[roots] = headers
         return headers

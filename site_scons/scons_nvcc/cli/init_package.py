@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.metadata
 import json
 import re
+import unicodedata
 from pathlib import Path
 
 from ..base.errors import CudaError
@@ -39,12 +40,15 @@ class NewPackage:
 
     def __init__(self, top: Path) -> None:
         pyproject = top / "pyproject.toml"
-        text = pyproject.read_text("utf-8", "replace") if pyproject.exists() else ""
+        text = pyproject.read_text("utf-8-sig", "replace") if pyproject.exists() else ""
         named = re.search(r"""(?ms)^\[project\](?:(?!^\[).)*?^name\s*=\s*["']([^"']+)""", text)
         given = named[1] if named else top.resolve().name
-        self.name = re.sub(r"[^a-z0-9]+", "_", given.lower()).strip("_")
+        plain = unicodedata.normalize("NFKD", given).encode("ascii", "ignore").decode()
+        self.name = re.sub(r"[^a-z0-9]+", "_", plain.lower()).strip("_")
         if not self.name.isidentifier():
-            raise CudaError(f"Python cannot import a package called '{given}'. Start its name with a letter.")
+            raise CudaError(
+                f"A package cannot be called '{given}'. Start its name with a letter from a to z."
+            )
         self.folder = self.name if (top / self.name).is_dir() else f"src/{self.name}"
         found = (path for path in sorted(top.rglob("*")) if path.suffix in _SUFFIXES)
         names = (path.relative_to(top).as_posix() for path in found)

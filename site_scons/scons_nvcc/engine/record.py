@@ -60,6 +60,7 @@ def _parse(text: bytes) -> Record:
     stored = json.loads(own + b"}")
     cost = stored["cost"]
     stored.update(
+        signature={name: _shared(*words) for name, words in stored["signature"].items()},
         stamp=Stamp(**stored["stamp"], **_parse_places(places[:-1])),
         cost=cost and Cost(**{**cost, "phases": tuple(PhaseCost(**phase) for phase in cost["phases"])}),
         resources=tuple(KernelResources(**kernel) for kernel in stored["resources"]),
@@ -73,6 +74,12 @@ def _parse(text: bytes) -> Record:
 def _declaration(stored: dict[str, Any]) -> Declaration:
     slots = tuple(Slot(**slot) for slot in stored["slots"])
     return Declaration(stored["entry"], slots, stored["mangled"], tuple(stored["c_types"]))
+
+
+@functools.cache
+def _shared(*words: str) -> list[str]:
+    """Most of a signature is the same for all files, and a large build holds every record."""
+    return list(words)
 
 
 @functools.cache

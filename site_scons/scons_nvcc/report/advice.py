@@ -16,7 +16,7 @@ def advice_on(file: File, output: Output) -> str:
             f"__device__ variables, make it a .cpp file, which the host compiler alone reads. {headers}"
         ).strip()
     if headers and file.kind.endswith("object"):
-        return f"{headers} Move the host code that needs them to a .cpp file, or include less."
+        return f"{headers} If only host code needs them, move that to a .cpp file. Or else include less."
     return headers and f"{headers} Include less."
 
 

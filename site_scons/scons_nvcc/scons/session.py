@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import functools
 import os
 import sys
@@ -113,7 +114,9 @@ class Session:
 
 @functools.cache
 def session() -> Session:
-    return Session()
+    run = Session()
+    atexit.register(run.answers.clear)  # Python would search it all for cycles, several times, as it ends
+    return run
 
 
 def once(function: Function) -> Function:
