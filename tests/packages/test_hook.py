@@ -119,7 +119,7 @@ def test_versioned_libraries_folders_and_top_modules_are_shipped_and_tests_are_n
     package.write("f.c", "int f;")
     package.sconstruct("""
         Default(env.SharedLibrary('src/fast/core', 'f.c', SHLIBVERSION='1.2.3'))
-        env.Command(Dir('src/fast/made'), [], 'touch $TARGET/__init__.py')
+        env.Command(Dir('src/fast/made'), [], 'mkdir -p $TARGET; touch $TARGET/__init__.py')
         env.Textfile('src/top.py', [''], TEXTFILESUFFIX='.py')
         env.CudaEmbed('tests/fixtures.py', 'src/fast/k.cu')
     """)

@@ -17,9 +17,9 @@ class MissingToolkit(CudaError):
         self.was_named = was_named
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str:
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A sentence to append to a message, or nothing when no known word is close."""
     import difflib  # only a failing build pays for the import
 
-    close = difflib.get_close_matches(word[:100], list(known), n=1)
+    close = difflib.get_close_matches(word[:100], list(known), n=1, cutoff=cutoff)
     return f" Did you mean {close[0]}?" if close else ""

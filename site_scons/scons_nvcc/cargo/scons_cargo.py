@@ -63,9 +63,8 @@ def cuda_cargo(
     enabled = switch("enabled=", embedding.get("enabled", True), False)
     is_stub = bool(reason_for_a_stub(env, enabled, embedding.get("fallback"), kernels))
     embedded = as_list(cuda_embed(env, out.File(embed), kernels, **embedding)) if embed else []
-    archive = (
-        _library(for_the_library(env, target), out, str(library), nodes) if library and not is_stub else []
-    )
+    has_library = library and not is_stub
+    archive = _library(for_the_library(env, target), out, str(library), nodes) if has_library else []
     listed = [*(kernels if embed or not archive else ()), *archive]
     (manifest,) = as_list(cuda_embed(env, work.File("manifest.json"), listed, **embedding))
 

@@ -81,7 +81,7 @@ def source_files(nodes: list[Node]) -> list[Node]:
         if node not in seen:
             seen.add(node)
             made = node.srcnode() if isinstance(node, File) and not node.has_builder() else node
-            pending += made.children(scan=False) if made.has_builder() else ()
+            pending += made.all_children(scan=False) if made.has_builder() else ()
     return [
         original(node).rfile() for node in seen if isinstance(node, File) and not original(node).has_builder()
     ]

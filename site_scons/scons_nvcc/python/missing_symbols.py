@@ -25,12 +25,12 @@ def missing_symbols(module: str, folders: Sequence[str], environ: Mapping[str, s
         return []
     # A library that one of its libraries loads may have them, as torch's loads cuBLAS.
     path = os.pathsep.join([*folders, *filter(None, [environ.get("LD_LIBRARY_PATH")])])
+    settings = {**environ, "LD_LIBRARY_PATH": path, "LC_ALL": "C"}
     ldd = shutil.which("ldd")
-    answer = (
-        ask([ldd, "-r", module], {**environ, "LD_LIBRARY_PATH": path, "LC_ALL": "C"}, 120) if ldd else None
-    )
-    undefined = set(re.findall(r"undefined symbol: ([^\s,]+)", answer.text)) if answer else set()
-    if undefined and answer and "not found" not in answer.text:
-        return sorted(undefined.intersection(unresolved))
-    # Some libraries could not be read. Those of NVIDIA have no C++ names.
-    return sorted(name for name in undefined or unresolved if name in unresolved and name.startswith("_Z"))
+    if ldd and not (answer := ask([ldd, "-r", module], settings, 120)).status:
+        undefined = re.findall(r"undefined symbol: ([^\s,]+)", answer.text)
+        unresolved = [name for name in unresolved if name in undefined]
+        if "not found" not in answer.text:
+            return sorted(unresolved)
+    # Some libraries could not be read, as in a cross build. Those of NVIDIA have no C++ names.
+    return sorted(name for name in unresolved if name.startswith("_Z"))

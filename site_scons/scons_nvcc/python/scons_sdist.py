@@ -54,16 +54,14 @@ def _children(target: Node) -> list[Node]:
 def _of_project(target: Node, nodes: list[Node], top: str) -> Iterator[str]:
     """Outside the top folder, that is what a relative path reaches, but no program or library."""
     env, unit = target.env, unit_of(target)
-    absolute = re.findall(
-        r"(?<!\S)(?:-I|-L|-isystem)?(/\S+)", env.subst(_SEARCHED, 0, [target], target.sources)
-    )
+    flags = env.subst(_SEARCHED, 0, [target], target.sources)
+    absolute = re.findall(r"(?<!\S)(?:-I|-L|-isystem)?(/\S+)", flags)
     toolkit = [unit.toolkit.root] if unit and unit.toolkit and not is_within(top, unit.toolkit.root) else []
     for node in nodes:
         path = node.get_abspath()
         is_tool = is_binary(node) or (os.access(path, os.X_OK) and node not in target.sources)
-        if not is_within(path, *toolkit) and (
-            is_within(path, top) or not (is_tool or is_within(path, *absolute))
-        ):
+        is_near = is_within(path, top) or not (is_tool or is_within(path, *absolute))
+        if is_near and not is_within(path, *toolkit):
             yield path
     yield from _in_header_trees(env, top)
 

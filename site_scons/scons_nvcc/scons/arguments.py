@@ -71,7 +71,8 @@ def check_call(
     takes = f"It takes {', '.join(known) or 'none'}."
     takes_variables = any(each.kind is each.VAR_KEYWORD for each in parameters)
     for keyword in keywords:
-        hint = did_you_mean(keyword, known) if keyword not in known and not keyword.isupper() else ""
+        # A name that is only a little alike may be a variable of the project's, as `arch` is beside `launch`.
+        hint = did_you_mean(keyword, known, 0.7) if keyword not in known and not keyword.isupper() else ""
         if keyword not in known and (hint or not takes_variables):
             raise CudaError(f"{name} has no argument '{keyword}'.{hint} {takes}")
     try:
