@@ -33,6 +33,7 @@ def test_examples_of_the_graph(graph, page, name, compiles):
     assert graph.scons().compiled == sorted(compiles.split())
 
 
+@pytest.mark.long
 def test_the_readme(project):
     project.write("site_scons/site_tools/nvcc.py", (ROOT / "site_scons/site_tools/nvcc.py").read_text())
     project.write("step.cu", kernel())
@@ -53,6 +54,7 @@ def test_instances(graph):
     assert "gemm_ptx_gemm_float_64_data" in (graph / "build/gemm_ptx.h").read_text()
 
 
+@pytest.mark.long
 def test_a_file_for_each_instance(project):
     template = "#include <cuda_fp16.h>\ntemplate <int> constexpr int tile = 0;\n"
     project.write(
@@ -70,6 +72,7 @@ def test_a_file_for_each_instance(project):
     assert project.scons("-j2").compiled == ["build/attention_float_64.cu.o", "build/attention_half_64.cu.o"]
 
 
+@pytest.mark.long
 def test_recipes_that_depend_on_nvcc(project):
     project.write("ops.cu", "".join(kernel(f"k{index}") for index in range(4)))
     project.write("kernels.cpp", kernel())

@@ -55,6 +55,7 @@ def test_a_section_has_the_signature_an_example_and_each_argument(signature):
     assert [each for each in arguments if f"`{each}`" not in section] == []
 
 
+@pytest.mark.long
 def test_examples_that_compile(graph, tmp_path):
     scripts = {name: script for name, script in EXAMPLES.items() if name not in LINKED + FETCHED}
     make_toolkit(tmp_path / "site/nvidia/cu13")

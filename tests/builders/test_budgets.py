@@ -18,6 +18,7 @@ BOUNDED = "__global__ __launch_bounds__(1024, 2)"
 OVER = r"Kernel hungry\(float\*\) uses \d\d+ registers on sm_80, over register_budget=16"
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_a_budget_fails_every_run_even_with_a_cache_and_changes_no_code(project, tmp_path):
     project.write("k.cu", HUNGRY.format(head="__global__"))
@@ -36,6 +37,7 @@ def test_a_budget_fails_every_run_even_with_a_cache_and_changes_no_code(project,
     assert (project / "k.cu.o").read_bytes() == unchecked
 
 
+@pytest.mark.long
 def test_the_documented_spill_budget_sees_into_a_function_that_is_not_inlined(project):
     caller = f"{BOUNDED} void caller(float* x) {{ hungry(x); }}"
     project.write("gemm_small.cu", HUNGRY.format(head="__device__ __noinline__") + caller)
@@ -45,6 +47,7 @@ def test_the_documented_spill_budget_sees_into_a_function_that_is_not_inlined(pr
     )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("call", ["PTX('k.cu')", "Object('k.cu', CUDA_RDC=True)"])
 def test_other_outputs_are_checked_too(project, call):
     project.write("k.cu", HUNGRY.format(head="__global__"))

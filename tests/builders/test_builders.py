@@ -8,6 +8,7 @@ import pytest
 from support.project import kernel
 
 
+@pytest.mark.long
 def test_files_of_one_name_all_reach_the_archive(graph):
     graph.sconstruct("env.StaticLibrary('all', env.CudaSources('.', suffixes=['.cu', '.cpp', '.c']))")
     for name in ("a/k.cu", "b/k.cu", "a/k.cpp", "plain.c"):
@@ -25,6 +26,7 @@ def test_a_target_named_after_its_source(graph):
     assert graph.scons("SConstruct").output.startswith("k libk.a libk.so\n")
 
 
+@pytest.mark.long
 def test_output_names(graph):
     graph.sconstruct(
         """
@@ -147,6 +149,7 @@ def test_ptx_that_ptxas_cannot_parse_is_an_error(project, rdc):
     assert project.scons().compiled == ["k.sm_80.ptx"]
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_every_kind_of_output(project):
     project.sconstruct(
@@ -169,6 +172,7 @@ def test_every_kind_of_output(project):
     assert left == {"SConstruct", "k.cu", "in.cpp"}
 
 
+@pytest.mark.long
 def test_a_compile_error_is_shown_and_leaves_no_file(project):
     project.sconstruct("env.Object('k.cu')")
     project.write("k.cu", '__global__ void k() { asm("not_an_instruction;"); }\n')

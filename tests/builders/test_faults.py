@@ -86,6 +86,7 @@ def interrupt_at_random(project, number, rounds, seed):
         assert outputs(project) == expected and project.is_up_to_date()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("number", SIGNALS)
 def test_interrupted_at_random_moments(graph, number):
     interrupt_at_random(graph, number, rounds=3, seed=number)
@@ -97,6 +98,7 @@ def test_the_real_compiler_interrupted_at_random_moments(project, number):
     interrupt_at_random(project, number, rounds=2, seed=number)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", ["k.cu.o", *OUTPUTS])
 def test_half_an_output_left_by_a_kill_is_replaced(graph, name):
     fill(graph)
@@ -138,6 +140,7 @@ def test_a_header_edited_between_its_signature_and_a_compile(graph):
     assert "int before" in (graph / "b.cu.o").read_text()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("damage", [b"", b"\xff\x00garbage", "half"])
 def test_damaged_records_and_probes(graph, tmp_path, damage):
     graph.environ["SCONS_NVCC_CACHE"] = str(tmp_path / "user")
@@ -166,6 +169,7 @@ def test_a_home_that_cannot_be_written(project, home):
     assert project.is_up_to_date(**environ)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("blocks", [1, 12, 1500])
 def test_a_full_disk(project, blocks):
     """A limit on file size makes writes fail as a full disk does, at several depths of the build."""

@@ -13,6 +13,7 @@ ENCODINGS = {
 }
 
 
+@pytest.mark.long
 def test_encodings(project):
     for index, encode in enumerate(ENCODINGS.values()):
         project.write(f"{index}.h", encode(f'#include "{index + 1}.h"\n'))
@@ -37,6 +38,7 @@ def test_utf16_is_named(graph, name):
     assert f"{name} is UTF-16" in graph.fails()
 
 
+@pytest.mark.long
 @pytest.mark.core
 @pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
 def test_odd_paths(project, tmp_path, locale):
@@ -67,6 +69,7 @@ def test_a_name_that_nvcc_cannot_take_is_refused(graph, name):
     assert "nvcc cannot take the" in graph.fails()
 
 
+@pytest.mark.long
 def test_settings_in_every_form(graph, standin_toolkit):
     graph.write("k.cu", "#include <h.h>\n")
     graph.write("inc/h.h", "")

@@ -16,6 +16,7 @@ exec g++ "$@"
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("flags", ["--keep", "--keep --keep-dir kept"])
 def test_kept_files_of_parallel_compiles_stay_apart(project, flags):
     archs = ("75", "80", "86", "89")
@@ -47,6 +48,7 @@ def test_an_output_that_something_replaced_is_neither_trusted_nor_cached(graph):
     assert graph.scons().compiled == ["k.cu.o"] and graph.is_up_to_date()
 
 
+@pytest.mark.long
 def test_a_program_of_a_killed_build_is_linked_again(project):
     """It has CUDA only through LIBS. The killed build has left the old .sconsign."""
     project.write("main.cpp", "int value();\nint main() { return value(); }\n")
@@ -89,6 +91,7 @@ def test_a_post_action_may_change_the_output(graph):
     assert "Retrieved" in graph.scons().output and graph.is_up_to_date()
 
 
+@pytest.mark.long
 def test_builds_with_one_process_id_do_not_wait_for_each_other(project, tmp_path):
     """As in two containers. The first is stopped while it holds the lock of a phase."""
     project.write("k.cu", kernel())
@@ -112,6 +115,7 @@ def test_builds_with_one_process_id_do_not_wait_for_each_other(project, tmp_path
         os.killpg(first.pid, signal.SIGKILL)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("reuse", [True, False])
 def test_clean_removes_what_a_killed_build_left(project, reuse):
     project.write("k.cu", kernel())
@@ -127,6 +131,7 @@ def test_clean_removes_what_a_killed_build_left(project, reuse):
     assert list((project / "out").iterdir()) == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("builder", "reuse"), [("Cubin", False), ("Fatbin", False), ("PTX", False), ("Cubin", True)]
 )
@@ -144,6 +149,7 @@ def test_a_full_disk_is_an_error(project, builder, reuse):
     assert list((project / "cachedir").glob("*/*")) == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("damage", ["cut", "lost record"])
 def test_a_damaged_cache_entry_is_built_again_and_replaced(graph, tmp_path, damage):
     graph.write("k.cu", kernel())

@@ -19,6 +19,7 @@ def with_gpus(graph, script):
     return f"{graph.folder.parent / 'bin'}{os.pathsep}{os.environ['PATH']}"
 
 
+@pytest.mark.long
 def test_a_changed_rule_rebuilds_its_file_alone(three):
     build = "env.StaticLibrary('k', env.CudaSources('.'))"
     three.sconstruct(build)
@@ -47,6 +48,7 @@ def test_threads_reach_nvcc(three):
     assert "start a.cu.o --threads=2" in (three / "log").read_text()
 
 
+@pytest.mark.long
 def test_supports_skips_with_one_line(three):
     three.sconstruct("""
         rule = env.CudaRule('*_sm90.cu', supports='sm_90a')
@@ -168,6 +170,7 @@ def test_a_pair_of_numbers_is_one_architecture(three, archs):
     assert three.scons().compiled == ["a.sm_86.ptx", "b.sm_86.ptx"]
 
 
+@pytest.mark.long
 def test_where_the_request_comes_from(three):
     three.sconstruct("env.PTX('a.cu')", CUDA_ARCHS=None, CUDA_DETECT_ARCHS=True, CUDA_FALLBACK_ARCHS="75")
     two_gpus = with_gpus(three, "printf '9.0\\n8.6\\n9.0\\n'")

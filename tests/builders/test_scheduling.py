@@ -16,6 +16,7 @@ def events(project):
     return [line.strip() for line in lines]
 
 
+@pytest.mark.long
 def test_the_longest_compile_starts_first(graph):
     graph.sconstruct(LOG + "env.StaticLibrary('k', ['a.cu', 'b.cu', 'c.cu'], CPPDEFINES=ARGUMENTS.get('d'))")
     graph.write("a.cu", "")
@@ -41,6 +42,7 @@ def test_heavy_files_take_turns_while_other_jobs_go_on(graph):
     assert [event.split()[0] for event in events(graph)] == ["start", "end", "start", "end"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(("budget", "together"), [("1M", False), ("64G", True)])
 def test_a_recorded_peak_counts(graph, budget, together):
     body = LOG + "env.Object(['a.cu', 'b.cu'], CPPDEFINES=ARGUMENTS.get('d'))"
@@ -82,6 +84,7 @@ def test_threads_stay_within_the_memory(graph, asked):
     assert events(graph)[0] == "start a.cu.o --threads=2"
 
 
+@pytest.mark.long
 def test_the_job_count_may_be_set_after_a_configure_check(graph):
     graph.sconstruct(
         "env.CudaRule('a.cu', flags='-DA'); checks = env.Configure()\n"

@@ -15,6 +15,7 @@ def text_of(project, name):
     return (project / name).read_text()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("duplicate", [False, True])
 def test_variant_folders(graph, duplicate):
     graph.sconstruct(f"SConscript('src/SConscript', 'env', variant_dir='build', duplicate={duplicate})")
@@ -38,6 +39,7 @@ def test_variant_folders(graph, duplicate):
     assert not list(graph.folder.glob("build/*.nvcc"))
 
 
+@pytest.mark.long
 def test_a_stale_copy_that_only_a_macro_names_is_renewed(graph):
     graph.sconstruct("env.VariantDir('build', 'src'); env.Object('build/k.cu')")
     graph.write("src/k.cu", '#include "h.h"\n')
@@ -73,6 +75,7 @@ def test_a_stale_copy_does_not_fail_the_build(graph):
     assert "int mended" in text_of(graph, "build/k.cu.o")
 
 
+@pytest.mark.long
 def test_a_header_beside_the_source_wins_though_only_a_macro_names_it(graph):
     graph.sconstruct("env.VariantDir('build', 'src'); env.Object('build/k.cu')", CPPPATH=["#inc"])
     graph.write("src/k.cu", '#define NAME "h.h"\n#include NAME\n')
@@ -164,6 +167,7 @@ def test_generated_sources_and_keep_going(graph):
     assert graph.scons().compiled == ["made.cu.o"]
 
 
+@pytest.mark.long
 def test_implicit_cache(graph):
     graph.sconstruct("env.Object('k.cu')", CPPPATH=["."])
     graph.write("k.cu", THROUGH_A_MACRO)
@@ -214,6 +218,7 @@ def test_a_long_command_line(project):
     assert project.scons().compiled == ["k.sm_80.ptx"]
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_configure_checks(project):
     project.sconstruct(f"""
@@ -233,6 +238,7 @@ def test_configure_checks(project):
     assert '"NEEDED" is undefined' in text_of(project, "config.log")
 
 
+@pytest.mark.long
 def test_a_cachedir_serves_earlier_states_and_other_checkouts(graph, tmp_path):
     graph.sconstruct(
         f"CacheDir('{tmp_path}/shared'); env.StaticLibrary('k', 'k.cu'); env.PTX('k.cu')", CPPPATH=["#inc"]
@@ -250,6 +256,7 @@ def test_a_cachedir_serves_earlier_states_and_other_checkouts(graph, tmp_path):
     assert other.scons().compiled == []
 
 
+@pytest.mark.long
 def test_a_header_that_the_scanner_missed_never_gives_a_wrong_hit(graph):
     graph.sconstruct("CacheDir('../cachedir'); env.Object('k.cu')")
     graph.write("k.cu", '#define NAME "h.h"\n#include NAME\n')
@@ -261,6 +268,7 @@ def test_a_header_that_the_scanner_missed_never_gives_a_wrong_hit(graph):
     assert graph.scons().compiled == []
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_the_same_bytes_in_every_checkout(project, nvcc, tmp_path):
     project.sconstruct(
@@ -281,6 +289,7 @@ def test_the_same_bytes_in_every_checkout(project, nvcc, tmp_path):
         assert (project / name).read_bytes() == (tmp_path / "another checkout" / name).read_bytes(), name
 
 
+@pytest.mark.long
 def test_a_device_link_in_a_sconscript_with_a_relative_watch(project):
     project.sconstruct("SConscript('sub/SConscript', 'env')")
     project.write("sub/SConscript", "Import('env'); env.Program('k.cu', CUDA_WATCH='x.txt', CUDA_RDC=True)")

@@ -51,6 +51,7 @@ def test_a_header_edit_rebuilds(graph, way):
     check_a_header_edit(graph, way)
 
 
+@pytest.mark.long
 @pytest.mark.core
 @pytest.mark.parametrize("way", ["nested below a macro", "-include in host flags"])
 def test_a_header_edit_rebuilds_with_the_real_compiler(project, way):
@@ -79,6 +80,7 @@ def test_has_include_sees_a_header_come_and_go(graph, text):
     assert "int found" not in (graph / "k.cu.o").read_text()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     ("text", "name"),
     [
@@ -159,6 +161,7 @@ def test_flags_between_dollar_brackets_are_not_signed(graph):
     assert "int x = 2" in (graph / "k.cu.o").read_text()
 
 
+@pytest.mark.long
 def test_cuda_watch_sees_generated_files_and_repositories(graph):
     graph.sconstruct("""
         Repository('../repository')
@@ -172,6 +175,7 @@ def test_cuda_watch_sees_generated_files_and_repositories(graph):
         assert graph.is_up_to_date("k.cu.o", f"v={version}")
 
 
+@pytest.mark.long
 def test_generated_headers_are_made_first_and_followed(graph):
     graph.sconstruct("env.Command('gen.h', 'gen.in', Copy('$TARGET', '$SOURCE')); env.Object('k.cu')")
     graph.write("k.cu", '#include "gen.h"\n')
@@ -270,6 +274,7 @@ def test_a_system_header_that_only_another_includes_rebuilds(graph, tmp_path):
     assert graph.is_up_to_date()
 
 
+@pytest.mark.long
 def test_cuda_watch(graph):
     graph.sconstruct("env.Object('k.cu')", CUDA_WATCH=["notes.txt", "."])
     for name in ("k.cu", "notes.txt"):
@@ -318,6 +323,7 @@ def test_a_scanned_header_may_be_an_explicit_dependency_too(graph):
     assert graph.is_up_to_date()
 
 
+@pytest.mark.long
 def test_explain_names_the_cause(graph, tmp_path):
     graph.write("k.cu", '#include "seen.h"\n#define NAME "unseen.h"\n#include NAME\n')
     graph.sconstruct("env.Object('k.cu', CPPDEFINES={'N': ARGUMENTS.get('n', 1)})")

@@ -51,6 +51,7 @@ def holds(project, number):
     return b"int device = %d;" % number in archive and b"h%d\0" % number in archive
 
 
+@pytest.mark.long
 def test_each_build_archives_its_own_objects(graph, first, tmp_path):
     second = start_waiting(graph, "n=2", ".")
     graph.write("go", "")

@@ -47,6 +47,7 @@ def test_a_line_directive_names_no_vanished_header(graph):
     assert "changed during" not in graph.scons().output and graph.is_up_to_date()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("way", ["launcher", "link"])
 def test_ccache_sees_host_only_code_and_new_shadows(project, nvcc, tmp_path, way):
     ccache = need(shutil.which("ccache"), "ccache")
@@ -68,6 +69,7 @@ def test_ccache_sees_host_only_code_and_new_shadows(project, nvcc, tmp_path, way
         assert project.run("./k").status == status
 
 
+@pytest.mark.long
 def test_ccache_sees_a_shadow_of_a_header_that_a_macro_names_without_a_record(graph, tmp_path):
     need(shutil.which("ccache"), "ccache")
     environ = {
@@ -86,6 +88,7 @@ def test_ccache_sees_a_shadow_of_a_header_that_a_macro_names_without_a_record(gr
         graph.scons("-c")
 
 
+@pytest.mark.long
 def test_ccache_sees_a_file_that_a_dependency_tests_for_without_a_record(project, tmp_path):
     need(shutil.which("ccache"), "ccache")
     environ = {
@@ -134,6 +137,7 @@ def test_a_wrapper_of_nvcc_may_turn_to_another_toolkit(graph, tmp_path):
         assert version in (graph / "k.cu.o").read_text()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("flags", ["--options-file flags.txt", "-Xcompiler=@flags.txt", "generated"])
 def test_include_folders_in_a_file_of_options_are_scanned(project, flags):
     project.write("k.cu", "#include <v.h>\n" + kernel("NAME"))
@@ -162,6 +166,7 @@ def test_the_options_file_of_ptxas_is_a_dependency(graph, flags):
         assert graph.scons().compiled == ["k.sm_80.cubin"]
 
 
+@pytest.mark.long
 def test_a_file_that_a_dependency_tests_for_appears(graph):
     graph.write(
         "tree/include/lib.h", "#if __has_include(<part.h>)\n#define V 2\n#else\n#define V 1\n#endif\n"
@@ -204,6 +209,7 @@ def with_sysroot(project, number):
     return project.scons().compiled
 
 
+@pytest.mark.long
 def test_system_headers_are_watched_after_a_cache_hit_and_a_lost_record(graph, tmp_path):
     other = Project(tmp_path / "other", "unused")
     other.environ = graph.environ
@@ -261,6 +267,7 @@ def test_the_variant_copy_of_a_removed_shadow_is_no_edit(graph):
     assert "changed during" not in graph.scons().output and graph.is_up_to_date()
 
 
+@pytest.mark.long
 def test_the_record_grows_linearly_with_the_headers(graph):
     sizes = []
     for count in (40, 400):
@@ -275,6 +282,7 @@ def test_the_record_grows_linearly_with_the_headers(graph):
     assert sizes[1] < 12 * sizes[0] and graph.is_up_to_date()
 
 
+@pytest.mark.long
 @pytest.mark.toolkit(since="12.9")
 def test_two_projects_with_one_file_name_link(project):
     for name in ("one", "two"):

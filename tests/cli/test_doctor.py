@@ -35,6 +35,7 @@ def with_gpu(project, capability, driver):
     return {"PATH": f"{project / 'bin'}{os.pathsep}{os.environ['PATH']}"}
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_it_shows_the_machine_and_builds_a_kernel(project, nvcc):
     other = script(project, "bin/nvcc", "echo 'Cuda compilation tools, release 11.8, V11.8.89'")

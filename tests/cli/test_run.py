@@ -21,6 +21,7 @@ int main(int count, char** words) {
 """
 
 
+@pytest.mark.long
 def test_a_program_has_its_own_streams_and_status(project, nvcc):
     project.write("main.cu", MAIN)
     project.write(
@@ -58,6 +59,7 @@ def test_every_header_of_c_and_cpp_files_is_tracked(project):
         assert (run.status, run.output) == (10 + value, "")
 
 
+@pytest.mark.long
 def test_mistakes(project):
     project.write("broken.cu", "int main() { return nonsense; }")
     for words, message in (

@@ -20,6 +20,7 @@ def headings(run):
     return re.findall(r"^\w.*", run.output, re.MULTILINE)
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_every_kind_of_file(project):
     project.write("fill.cu", SOURCE)

@@ -44,6 +44,7 @@ def test_an_unknown_variable_is_refused(started):
     assert "There is no variable archs=. Did you mean arch=?" in started.fails("archs=86")
 
 
+@pytest.mark.long
 def test_nvccs_variables_are_passed_on(started):
     for number, variable in enumerate(["NVCC_APPEND_FLAGS", "NVCC_PREPEND_FLAGS"]):
         assert "in the shell" not in started.scons(**{variable: f"-DVALUE={number}"}).output

@@ -112,6 +112,7 @@ def test_configure_checks_are_left_out_and_sources_with_such_names_are_not(graph
     assert list(found) == ["conftest_1.cu.o", "conftest_io.o"] and "-DRULE" in found["conftest_1.cu.o"][1]
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_clangd_reads_a_launch(project):
     clangd = need(shutil.which("clangd"), "clangd")

@@ -66,6 +66,7 @@ def test_any_text_gives_only_what_it_holds(text):
     assert ptx.is_cut_short(text) or (arch and version)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "unit", [b"/* ", b'"', b'"\\', b"\\", b".entry /*", b".entry //", b".extern ", b" ", b"/", b"/**/", b"9"]
 )
@@ -155,6 +156,7 @@ def test_demangling_sees_through_nvccs_decorations():
     assert demangle([static, clone]) == {static: "hid(int*)", clone: "big(float*)"}
 
 
+@pytest.mark.long
 @pytest.mark.toolkit(since="12.9")
 def test_family_images_and_lz4(compiled):
     family = "-gencode=arch=compute_100f,code=sm_100f"
@@ -166,6 +168,7 @@ def test_family_images_and_lz4(compiled):
     assert read_image("k.fatbin", data, lambda member: None).unread
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("kind", ["cubin", "fatbin"])
 def test_damaged_binaries_are_read_as_far_as_they_go(compiled, kind):
     whole = compiled(kind, "-arch=sm_80")

@@ -47,6 +47,7 @@ def lines_of(kernel):
     ]
 
 
+@pytest.mark.long
 @pytest.mark.core
 @pytest.mark.parametrize("flags", [[], ["-rdc=true"]], ids=["whole", "rdc"])
 def test_the_real_report_is_read_for_every_architecture(nvcc, tmp_path, flags):
@@ -70,6 +71,7 @@ def test_the_real_report_is_read_for_every_architecture(nvcc, tmp_path, flags):
     assert spilling == [("sm_80", True), ("sm_90a", True)]
 
 
+@pytest.mark.long
 @given(st.lists(kernels, unique_by=lambda k: (k.name, k.arch)), st.sampled_from(["\n", "\r\n"]), st.data())
 def test_kernels_and_warnings_are_told_apart(expected, newline, data):
     output, others = "ptxas info    : 0 bytes gmem" + newline, ""

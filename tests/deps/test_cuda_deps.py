@@ -27,6 +27,7 @@ def pinned(url, commit):
     return f"env.CudaGitDependency('dep', {url!r}, '{commit}', include=['include'])"
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_it_is_fetched_for_its_users_only_and_a_new_pin_rebuilds_them(build, nvcc, machine, upstream, server):
     first, second = upstream.commit(header(1111)), upstream.commit(header(2222))
@@ -50,6 +51,7 @@ def test_it_is_fetched_for_its_users_only_and_a_new_pin_rebuilds_them(build, nvc
     assert "1111" in (build / "user.sm_80.ptx").read_text()
 
 
+@pytest.mark.long
 def test_the_cache_and_the_url_are_outside_the_signature(build, nvcc, machine, upstream, server, tmp_path):
     commit = upstream.commit(header(1111))
     server.login = "me:hunter2"
@@ -67,6 +69,7 @@ def test_the_cache_and_the_url_are_outside_the_signature(build, nvcc, machine, u
     assert "1112" in (build / "user.sm_80.ptx").read_text()
 
 
+@pytest.mark.long
 def test_a_project_header_can_shadow_one_of_a_pruned_dependency(build, nvcc, machine, upstream):
     commit = upstream.commit(
         {"include/dep.h": "#include <value.h>", "include/value.h": "#define ANSWER 1111"}
@@ -82,6 +85,7 @@ def test_a_project_header_can_shadow_one_of_a_pruned_dependency(build, nvcc, mac
     assert build.is_up_to_date()
 
 
+@pytest.mark.long
 def test_a_failed_fetch_is_tried_once_and_stops_only_its_users(build, nvcc, server):
     with_dependency(build, pinned(f"{server.url}/gone", "1" * 40))
     output = build.fails("-k", "-j2", "arch=sm_80,sm_86")
@@ -104,6 +108,7 @@ def test_the_default_cutlass_is_the_documented_one(build):
     assert "USE_CUTLASS" in printed and "/tools/util/include" in printed
 
 
+@pytest.mark.long
 def test_an_edit_in_a_local_tree_rebuilds_and_a_move_does_not(build, nvcc):
     for name, text in header(1111).items():
         build.write(f"vendor/{name}", text)
@@ -171,6 +176,7 @@ def test_an_edit_in_a_local_tree_is_seen_under_interactive(graph):
     assert "2222" in (graph / "user.sm_80.ptx").read_text()
 
 
+@pytest.mark.long
 def test_the_examples_in_the_manual(build, nvcc, machine, upstream):
     source = "#include <fastmath.h>\n__global__ void table(int* x) { *x = ANSWER; }\n"
     commit = upstream.commit({"include/fastmath.h": "#define ANSWER 1111\n", "src/tables.cu": source})

@@ -66,6 +66,7 @@ def group_has_ended(group):
     return False
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2))])
 @pytest.mark.parametrize("when", ["early=1", "late=1"])
 @pytest.mark.parametrize(

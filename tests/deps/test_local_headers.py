@@ -2,10 +2,13 @@
 
 import os
 
+import pytest
+
 from support.docs import example
 from support.project import kernel
 
 
+@pytest.mark.long
 def test_contents_rebuild_and_nothing_is_scanned(graph):
     header = graph.write("third_party/include/lib/a.h", '#include "../../outside.h"\n#define FACTOR 2\n')
     outside = graph.write("third_party/outside.h", "")

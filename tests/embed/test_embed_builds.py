@@ -30,6 +30,7 @@ def manifest_of(project, name="gpu.json"):
     return json.loads((project / name).read_text())
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_the_manuals_example(project):
     project.write("kernels/scale.cu", kernel())
@@ -48,6 +49,7 @@ def test_the_manuals_example(project):
     assert left == {"SConstruct", ".sconsign.dblite", "main.c", "scale.cu"}
 
 
+@pytest.mark.long
 def test_any_mix_of_inputs_under_the_rules(project):
     for name in ("a", "b", "c", "hopper"):
         project.write(f"{name}.cu", kernel(name))
@@ -74,6 +76,7 @@ def test_any_mix_of_inputs_under_the_rules(project):
     assert kinds == [None, "fatbin", "fatbin", None]
 
 
+@pytest.mark.long
 def test_each_argument_and_input_is_signed(project):
     for name in ("a/k", "b/k", "c"):
         project.write(f"{name}.ptx", CHECKED_IN)
@@ -97,6 +100,7 @@ def test_each_argument_and_input_is_signed(project):
     assert project.is_up_to_date()
 
 
+@pytest.mark.long
 def test_the_same_bytes_in_every_checkout(project, tmp_path, user_cache):
     project.write("src/a.cu", "namespace { __global__ void hidden() {} }\nvoid* p = (void*)hidden;\n")
     project.write("src/b.ptx", CHECKED_IN)
@@ -114,6 +118,7 @@ def test_the_same_bytes_in_every_checkout(project, tmp_path, user_cache):
     assert len(ours) == 6 and ours == theirs
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("duplicate", [False, True])
 def test_the_manifest(project, duplicate):
     source = '#include "made.h"\n#include "a.h"\n__global__ void twice(int* x) { *x *= 2; }\n'
@@ -154,6 +159,7 @@ def cached(project):
     return [path.read_bytes() for path in project.folder.glob("cache/*/*")]
 
 
+@pytest.mark.long
 def test_a_missing_toolkit_gives_a_stub_until_it_appears(project):
     project.write("kernels/scale.cu", kernel())
     project.sconstruct("CacheDir('cache')\n" + example("embedding.md", "fallback"))
@@ -173,6 +179,7 @@ def test_a_missing_toolkit_gives_a_stub_until_it_appears(project):
     assert not generated(project)["AVAILABLE"]
 
 
+@pytest.mark.long
 def test_any_error_gives_a_stub_until_it_is_fixed(project):
     project.write("good.cu", kernel("good"))
     project.write("bad.cu", '#include "flaw.h"\n' + kernel("bad"))
@@ -239,6 +246,7 @@ def test_disabled_starts_no_compiler(project):
     assert (project / "started").exists()
 
 
+@pytest.mark.long
 def test_in_disk_mode_an_edit_relinks_nothing(project):
     project.write("kernels/scale.cu", kernel())
     project.write("kernels/other-one.cu", kernel("other"))

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from support.docs import example
 from support.project import kernel
 
@@ -10,6 +12,7 @@ def manifest_of(project):
     return json.loads((project / "gpu.json").read_text())
 
 
+@pytest.mark.long
 def test_it_follows_the_headers_under_implicit_cache(graph):
     graph.write("a.h", "")
     graph.sconstruct("CacheDir('cache')\nenv.CudaEmbed('gpu.json', 'k.cu')")

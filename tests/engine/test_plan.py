@@ -92,6 +92,7 @@ def test_garbage_is_refused(garbage):
         parse(b"#$ " + garbage)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "piece", ['"', "'", "\\", "a ", '"a"', "-o ", "--orig_src_path_name=a ", "\n#$ rm a"]
 )

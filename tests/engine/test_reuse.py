@@ -24,6 +24,7 @@ def cc(nvcc, tmp_path, monkeypatch):
     return compiler
 
 
+@pytest.mark.long
 @core
 def test_each_edit_runs_only_the_phases_whose_input_changed(cc):
     cold = cc.check(threads=2)
@@ -55,6 +56,7 @@ def test_architectures_are_reused_one_by_one(cc):
     assert cc.check(archs=("80", "86", "90a")).ran == [*(each[:-1] + "6" for each in DEVICE), "host compile"]
 
 
+@pytest.mark.long
 @core
 @pytest.mark.parametrize("flags", [("-O3",), pytest.param(("-rdc=true", "-Xcompiler=-Wall"), marks=slow)])
 def test_a_fatbin_of_another_size_needs_no_host_compile(cc, flags):
@@ -67,6 +69,7 @@ def test_a_fatbin_of_another_size_needs_no_host_compile(cc, flags):
     assert len(after.result.output) > len(before.result.output)
 
 
+@pytest.mark.long
 @core
 def test_images_share_the_optimiser_and_ptxas_with_an_object(cc):
     cc.reusing(cc.command(archs=("80", "90a")))
@@ -75,12 +78,14 @@ def test_images_share_the_optimiser_and_ptxas_with_an_object(cc):
     assert cc.check(kind="fatbin", archs=("80", "90a"), threads=2).reused >= {"cicc's optimiser", "ptxas"}
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("flags", [(), pytest.param(("-g",), marks=slow)])
 def test_an_object_shares_the_optimiser_with_ptx(cc, flags):
     cc.check(*flags, kind="ptx")
     assert "cicc's optimiser" in cc.check(*flags).reused
 
 
+@pytest.mark.long
 def test_jobs_that_run_together_do_no_work_twice(cc):
     commands = [cc.command(kind=kind) for kind in ("c", "ptx", "cubin")]
     with ThreadPoolExecutor(3) as pool:
@@ -90,6 +95,7 @@ def test_jobs_that_run_together_do_no_work_twice(cc):
     assert [each.result for each in compiled] == [cc.plain(command) for command in commands]
 
 
+@pytest.mark.long
 @core
 def test_cicc_runs_again_if_it_began_with_the_wrong_module_id(cc):
     # The id comes from the host pass's first public symbol, and is part of the hidden kernel's name.
@@ -147,6 +153,7 @@ out:
 """
 
 
+@pytest.mark.long
 @core
 @pytest.mark.parametrize(
     ("flags", "code"),
@@ -175,6 +182,7 @@ def test_moved_lines_give_the_bytes_of_plain_nvcc(cc, flags, code):
     assert cc.check(*flags, kind="ptx").result.status == 0
 
 
+@pytest.mark.long
 @core
 def test_a_blank_line_in_a_raw_string_is_content(cc):
     text = '__device__ char text[] = R"x(one\n{}two)x";\n'
@@ -186,6 +194,7 @@ def test_a_blank_line_in_a_raw_string_is_content(cc):
     assert cc.reusing(cc.command(kind="ptx")).ran == ["cicc sm_80"]
 
 
+@pytest.mark.long
 @core
 def test_code_that_reads_the_architecture_list_shares_nothing_between_lists(cc):
     cc.write("src/k.cu", "__device__ int archs[] = {__CUDA_ARCH_LIST__};\n")
@@ -226,6 +235,7 @@ def test_device_warnings_come_again_with_todays_lines(cc):
     assert "src/k.cu(5): warning" in moved.result.messages
 
 
+@pytest.mark.long
 def test_host_warnings_come_again_with_todays_lines(cc):
     code = SOURCE + "bool less(int a, unsigned b) { return a < b; }\n"
     cc.write("src/k.cu", code)
@@ -266,6 +276,7 @@ def test_files_that_the_host_compile_reads_are_inputs(cc):
     assert b"shadowed" in cc.check().result.output
 
 
+@pytest.mark.long
 def test_flags_tools_and_environment_are_inputs(cc):
     def ran(*flags):
         return cc.reusing(cc.command(*flags, kind="cubin")).ran
@@ -297,6 +308,7 @@ def test_a_second_checkout_reuses_all_but_line_tables(cc, tmp_path, monkeypatch)
     assert "cicc sm_80" in cc.check("-lineinfo", kind="ptx").ran
 
 
+@pytest.mark.long
 def test_odd_names_and_defines_stay_text(cc):
     cc.source = "src/ü (1).cu"
     cc.write("inc/a b#é.cuh", HEADER)
@@ -332,6 +344,7 @@ def test_what_is_not_understood_is_left_to_nvcc(cc, flags, reason):
     assert sorted(os.listdir()) == ["build", "inc", "src"]
 
 
+@pytest.mark.long
 @core
 @pytest.mark.parametrize(
     "flag",
@@ -349,6 +362,7 @@ def test_options_that_read_no_file_keep_reuse_on(cc, flag):
     assert (compiled.result.status, compiled.ran) == (0, [])
 
 
+@pytest.mark.long
 def test_whole_phases_uses_neither_the_halves_nor_their_results(cc):
     assert cc.reusing(cc.command(kind="ptx")).ran == DEVICE[:2]
     cc.whole_phases_only = True

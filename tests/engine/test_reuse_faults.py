@@ -136,6 +136,7 @@ def test_readers_never_see_part_of_an_entry(tmp_path):
         assert set(pool.map(write_and_read, range(100))) == {1}
 
 
+@pytest.mark.long
 def test_a_damaged_store_repairs_itself(cc):
     argv = cc.command()
     cold = cc.reusing(argv)
@@ -146,6 +147,7 @@ def test_a_damaged_store_repairs_itself(cc):
     assert cc.reusing(argv).ran == []
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("trouble", [errno.ENOSPC, errno.EROFS])
 def test_a_full_or_read_only_store_still_serves_what_it_has(cc, monkeypatch, trouble):
     cc.reusing(cc.command(kind="ptx"))
@@ -160,6 +162,7 @@ def test_a_full_or_read_only_store_still_serves_what_it_has(cc, monkeypatch, tro
     assert [path for path in entries(cc.cache) if path.suffix != ".lock"] == before
 
 
+@pytest.mark.long
 def test_nothing_is_kept_from_a_compile_on_a_full_disk(cc, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("os.statvfs", lambda _: os.statvfs_result((4096, 4096, 9, 0, 0, 0, 0, 0, 0, 255)))
@@ -172,6 +175,7 @@ def test_without_a_place_for_the_store_nvcc_runs(cc):
     assert cc.declined(cc.command()) == f"Phase reuse cannot use {cc.cache}: File exists."
 
 
+@pytest.mark.long
 def test_four_builds_share_the_store(cc):
     for number in range(4):
         cc.write(f"copy{number}/src/k.cu", kernel())

@@ -25,6 +25,7 @@ def reused(project, output):
     return {phase.name for phase in read_record(str(project / output)).cost.phases if phase.reused}
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_ptx_after_the_object_and_a_comment_after_both_skip_the_optimiser(fresh):
     fresh.sconstruct(BUILD)
@@ -50,6 +51,7 @@ def test_plain_nvcc_runs_when_asked_for_or_behind_a_launcher(fresh, tmp_path, se
     assert not (tmp_path / "cache" / FOLDER).exists()
 
 
+@pytest.mark.long
 @pytest.mark.core
 @pytest.mark.toolkit(since="12.9")
 def test_output_folders_share_every_phase(fresh):
@@ -75,6 +77,7 @@ def test_output_folders_share_every_phase(fresh):
         }
 
 
+@pytest.mark.long
 def test_the_reason_for_plain_nvcc_is_reported_and_printed_only_if_it_is_not_a_setting(project, nvcc):
     project.write("k.cu", kernel())
     body = "env.CudaReport('report.json', [env.PTX('a', 'k.cu'), env.PTX('b', 'k.cu')])"
@@ -102,6 +105,7 @@ def test_a_changed_budget_compiles_nothing_that_is_within_it(project):
     assert project.is_up_to_date("most=64") and "over register_budget=1" in project.fails("most=1")
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_the_doctor_shows_the_self_tests(project):
     run = project.run(sys.executable, "-m", "scons_nvcc.cli.main", "doctor", "--json", "--arch", "80")

@@ -22,6 +22,7 @@ def checkout(graph):
     return graph
 
 
+@pytest.mark.long
 def test_src_and_out_write_nothing_anywhere_else(checkout, tmp_path):
     before = files_in(checkout.folder), files_in(tmp_path / "kernels")
     places = [f"src={tmp_path}/kernels", f"out={tmp_path}/out"]
@@ -45,6 +46,7 @@ def test_cleaning_takes_every_architecture(checkout):
     assert files_in(checkout / "build") == {".sconsign.dblite", "notes.sm_80.ptx", "one.sm_75.ptx"}
 
 
+@pytest.mark.long
 def test_help_and_mistakes(checkout):
     output = checkout.scons("-h", NVCC="/absent").output
     assert all(word in output for word in ("scons ptx", "arch=", "cuda_home=", "src:", "out:", "verbose:"))
@@ -77,6 +79,7 @@ def build_check(project, arch):
     return output
 
 
+@pytest.mark.long
 def test_the_example_builds(project):
     project.environ["CUDA_VISIBLE_DEVICES"] = ""
     assert "check.xml: no test ran. 1 skipped" in build_check(project, "sm_90a")

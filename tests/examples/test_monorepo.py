@@ -19,6 +19,7 @@ def monorepo(project):
     return project
 
 
+@pytest.mark.long
 def test_both_variants_build_and_a_second_checkout_compiles_nothing(monorepo, tmp_path):
     settings = ("cuda_arch=sm_80", f"cache={tmp_path / 'cache'}")
     other = shutil.copytree(monorepo.folder, tmp_path / "other")
@@ -63,6 +64,7 @@ def test_the_cpu_part_needs_no_toolkit(monorepo):
     monorepo.scons("-c", **NO_TOOLKIT)
 
 
+@pytest.mark.long
 def test_clangd_checks_a_kernel_from_the_database(monorepo):
     clangd = need(shutil.which("clangd"), "clangd")
     source = monorepo / "src/physics/fall.cu"

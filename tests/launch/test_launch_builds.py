@@ -78,6 +78,7 @@ def zig_build(driver):
     return [*zig_command(), "build-exe", "main.zig", "-lc", f"-L{driver}", "-lcuda"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("main", THREADS)
 def test_threads_on_several_gpus(launching, driver, main):
     launching.write("ops.cu", SCALE)
@@ -98,6 +99,7 @@ def test_threads_on_several_gpus(launching, driver, main):
     assert sorted(printed) == sorted(["load ptx 80", "load ptx 90", *each * 3])
 
 
+@pytest.mark.long
 def test_a_wrong_argument_does_not_compile(launching):
     more = "namespace c10 { struct Half { short bits; }; } enum Long : long {}; __global__ void third(c10::Half*, Long) {}"
     pair = "#include <cuda_fp16.h>\nstruct Pair { int a, b; };\n"
@@ -160,6 +162,7 @@ def test_a_wrong_argument_does_not_compile(launching):
             assert (run.status == 0) == (call in right), (call, run.output)
 
 
+@pytest.mark.long
 @pytest.mark.core
 @pytest.mark.parametrize(
     ("kind", "settings"),
@@ -190,6 +193,7 @@ def test_every_kind_of_image_has_its_types_and_the_same_bytes(project, kind, set
     assert project.is_up_to_date("launch=1")
 
 
+@pytest.mark.long
 def test_edits_and_the_cache_dir(launching, tmp_path):
     launching.write("ops.cu", 'extern "C" __global__ void scale(int* x) { *x = 1; }\n')
     launching.write(
@@ -216,6 +220,7 @@ def test_edits_and_the_cache_dir(launching, tmp_path):
     assert other.scons().compiled == [] and parameters(other) == {"scale": [("unsigned int*", 8, 8)]}
 
 
+@pytest.mark.long
 def test_images_from_elsewhere_are_checked_as_far_as_they_tell(launching, nvcc):
     launching.write("ops.cu", SCALE + TEMPLATE)
     for kind in ("ptx", "cubin"):
@@ -263,6 +268,7 @@ def test_images_from_elsewhere_are_checked_as_far_as_they_tell(launching, nvcc):
     succeed(launching, *rustc_command(), "--crate-type=lib", "--emit=metadata", "gpu.rs")
 
 
+@pytest.mark.long
 def test_a_stub(launching, driver, nvcc):
     launching.write("ops.cu", SCALE)
     succeed(launching, nvcc, "-ptx", "-arch=sm_80", "ops.cu", "-o", "known.ptx")
@@ -310,6 +316,7 @@ def test_a_kernel_whose_parameters_differ_by_architecture(project):
     )
 
 
+@pytest.mark.long
 def test_the_examples_in_the_manual(launching, driver):
     launching.write("ops.cu", example("launching.md", "ops.cu"))
     launching.sconstruct(

@@ -31,6 +31,7 @@ def cache(user, *arguments):
     return user.run(sys.executable, "-m", "scons_nvcc.cli.main", "cache", *arguments, cwd="..").output
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_an_edit_gives_new_code_and_the_old_stays(user):
     user.write("random.py", "raise SystemExit('a module of the user is no business of the build')")
@@ -88,6 +89,7 @@ def test_text_templates_and_variables(user, tmp_path):
     ]
 
 
+@pytest.mark.long
 def test_several_files_and_this_machines_gpu(user):
     user.write("other/scale.cu", "__global__ void shift() {}\n#warning mind this\n")
     user.program("bin/nvidia-smi", "echo 9.0")
@@ -103,6 +105,7 @@ def test_several_files_and_this_machines_gpu(user):
     assert "<kernels shift(), scale(float*, float, int)>" in printed
 
 
+@pytest.mark.long
 def test_mistakes(user):
     user.write("broken.cu", "\n__global__ void k() { nonsense; }\n")
     calls = {
@@ -122,6 +125,7 @@ def test_mistakes(user):
     assert printed.count("\0") == len(calls) and "Traceback" not in printed
 
 
+@pytest.mark.long
 def test_eight_processes_compile_once(user, nvcc):
     log = user / "log"
     user.environ["NVCC"] = user.program(
@@ -134,6 +138,7 @@ def test_eight_processes_compile_once(user, nvcc):
     assert [process.wait() for process in processes] == [0] * 8 and log.read_text() == "\n"
 
 
+@pytest.mark.long
 def test_the_examples_in_the_manual(user):
     user.write("scale.cu", example("README.md", "scale.cu"))
     user.write("fill.cu", "template <class T, int N> __global__ void fill(T* x, T value) { x[N] = value; }")

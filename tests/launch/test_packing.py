@@ -62,6 +62,7 @@ def program(built, language, driver):
     return [sys.executable, "-Werror", "main.py"] if language == "py" else [f"./in_{language}"]
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "language", [pytest.param(each, marks=[pytest.mark.core] * (each == "py")) for each in LANGUAGES]
 )

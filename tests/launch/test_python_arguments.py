@@ -114,6 +114,7 @@ REFUSED = {
 }
 
 
+@pytest.mark.long
 def test_wrong_arguments_are_refused_before_the_driver_is_loaded(run):
     printed = run(f"""
         ctypes.CDLL = None

@@ -30,6 +30,7 @@ def app(project):
     return project
 
 
+@pytest.mark.long
 def test_it_runs_only_when_device_code_changes(app):
     app.sconstruct(PROGRAM + LIBRARY, CUDA_RDC=True, IMPLICIT_COMMAND_DEPENDENCIES=False)
     app.scons("-n")
@@ -50,6 +51,7 @@ def test_it_runs_only_when_device_code_changes(app):
     assert not list(app.folder.glob("app*"))
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_a_second_checkout_takes_it_from_the_cache(app, tmp_path, user_cache):
     app.sconstruct(f"CacheDir({str(tmp_path / 'cache')!r})\n" + docs.example("linking.md", "rdc"))
@@ -62,6 +64,7 @@ def test_a_second_checkout_takes_it_from_the_cache(app, tmp_path, user_cache):
     assert (other / "app.dlink.o").read_bytes() == (app / "app.dlink.o").read_bytes()
 
 
+@pytest.mark.long
 @pytest.mark.core
 @pytest.mark.parametrize(
     "settings", [{"CUDA_DEBUG": True}, {"CUDA_LINEINFO": True, "CUDA_LTO": True}], ids=str
@@ -76,6 +79,7 @@ def test_debug_information_names_no_temporary_file(app, settings):
     assert sorted(path.name for path in app.folder.glob("app*")) == ["app", "app.dlink.o", "app.dlink.o.nvcc"]
 
 
+@pytest.mark.long
 def test_flags_and_commands_are_the_projects(app):
     app.sconstruct(
         "env.Replace(**ARGUMENTS)\nenv.Program('my app', ['main.c', 'a.cu', env.SharedObject('twice.cu')])",
@@ -94,6 +98,7 @@ def test_flags_and_commands_are_the_projects(app):
     assert "Use CUDA_ARCHS" in app.fails("NVCCDLINKFLAGS=-arch=sm_90")
 
 
+@pytest.mark.long
 def test_errors_name_the_file_and_the_fix(app):
     app.sconstruct(
         """
@@ -111,6 +116,7 @@ def test_errors_name_the_file_and_the_fix(app):
     assert not list(app.folder.glob("*.dlink.o"))
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_archives_built_elsewhere(app, nvcc):
     for command in (
@@ -140,6 +146,7 @@ def test_archives_built_elsewhere(app, nvcc):
     assert "would lose the kernels of libmixed.a(a_rather_long_name.o)" in app.fails("mixed")
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_a_module_in_a_shared_library_too_is_registered_by_both(app):
     app.write("twice.cu", TWICE + launched("t"))
@@ -158,6 +165,7 @@ def test_a_module_in_a_shared_library_too_is_registered_by_both(app):
     assert registered_kernels(app, "./app") == ["a_kernel", "b_kernel", "t_kernel", "t_kernel"]
 
 
+@pytest.mark.long
 def test_an_explicit_device_link_is_not_repeated(app):
     app.write("b.cu", launched("b"))
     app.sconstruct(
@@ -224,6 +232,7 @@ def test_what_cargo_linked_runs(app, gpu):
     assert results(app, "target/debug/app") == [21]
 
 
+@pytest.mark.long
 def test_it_follows_a_repository_and_a_variant_folder(app, tmp_path, user_cache):
     app.write("SConscript", "Import('env')\n" + PROGRAM + LIBRARY)
     app.sconstruct("SConscript('SConscript', variant_dir='out', exports='env')", CUDA_RDC=True)
@@ -248,6 +257,7 @@ def test_an_architecture_that_does_not_come_out_of_the_link_is_named(app):
     assert "has no image" not in app.scons("-n", "link=sm_80+PTX").output
 
 
+@pytest.mark.long
 def test_an_archive_that_its_flags_name_is_a_dependency(app):
     app.sconstruct(
         """
@@ -269,6 +279,7 @@ def test_a_language_in_nvccs_variables_does_not_reach_it(app):
     assert "linked.o" in app.scons().compiled
 
 
+@pytest.mark.long
 def test_a_generated_options_file_can_ask_for_relocatable_code(project):
     project.write("k.cu", "__global__ void k() {}\nint main() {}")
     project.sconstruct(
@@ -277,6 +288,7 @@ def test_a_generated_options_file_can_ask_for_relocatable_code(project):
     assert "-dlink" in project.scons().output and project.run("./app").status == 0
 
 
+@pytest.mark.long
 def test_a_host_compiler_that_is_set_after_the_call_reaches_the_device_link(project):
     project.write("k.cu", "__global__ void k() {}\nint main() {}")
     other = project.program("other/g++", 'exec /usr/bin/g++ "$@"')

@@ -34,6 +34,7 @@ def has_static_runtime(words):
     return words[0] == "g++" and words[-4].endswith("/libcudart_static.a")
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_every_way_to_reach_cuda_gets_the_runtime(app):
     app.sconstruct(
@@ -68,6 +69,7 @@ def test_the_documented_library_by_name(app):
     assert has_static_runtime(command_for(app.scons(), "app"))
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_the_choice_of_runtime(app):
     app.sconstruct(
@@ -181,6 +183,7 @@ def test_links_without_cuda_keep_their_signatures_and_import_nothing(graph):
     assert graph.scons("-q", "with=kernels").output == "True\n"
 
 
+@pytest.mark.long
 def test_configure_links_cuda(project):
     project.sconstruct(
         """
@@ -199,6 +202,7 @@ def test_configure_links_cuda(project):
         assert "[True, True, True, False]" in project.scons().output
 
 
+@pytest.mark.long
 def test_a_cross_link_takes_only_the_targets_libraries(app):
     cross = need(shutil.which("aarch64-linux-gnu-g++"), "aarch64-linux-gnu-g++")
     app.sconstruct(

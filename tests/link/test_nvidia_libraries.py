@@ -25,6 +25,7 @@ def host(graph):
     return graph
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_the_needs_of_a_library_reach_its_programs(project):
     project.write(
@@ -125,6 +126,7 @@ def test_nvml_links_against_a_stub(host):
         assert "libnvidia-ml.so.1" in dynamic(host, name, "NEEDED") and not dynamic(host, name, "RUNPATH")
 
 
+@pytest.mark.long
 def test_what_is_missing_or_misspelt(host):
     site, _ = make_site(host, 13)
     add_library(host, site / "nvidia/cusparselt", "libcusparseLt.so.0", "")

@@ -153,6 +153,7 @@ def mixed(special, more=""):
     return Case(script + "env.Program('app', ['main.c', 'a.cu', 'b.cu', 'twice.cu'])", set(), [21, 22], TWO)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("more", ["", pytest.param("env['CUDA_LTO'] = True", marks=pytest.mark.slow)])
 def test_each_gpu_gets_one_whole_image(project, more):
     run = build(project, mixed("sm_90a", more), "sm_80 sm_90")

@@ -55,6 +55,7 @@ def replace(project, name, text):
     os.replace(project.write(f"{name}.new", text), project / name)
 
 
+@pytest.mark.long
 def test_programs_follow_headers_and_options_files(project, ninja):
     project.write("src/a.h", "#define A 1\n")
     project.write("src/b c.h", "#define B 2\n")
@@ -92,6 +93,7 @@ def test_programs_follow_headers_and_options_files(project, ninja):
     assert "Undefined reference" in ninja.fails("app")
 
 
+@pytest.mark.long
 def test_images_and_the_steps_that_are_left_to_scons(project, ninja):
     project.write("low/v.h", "#define V 1001\n")
     project.write("high/other.h", "")
@@ -126,6 +128,7 @@ env.PTX('own', 'k.cu', PTXCOM=env['PTXCOM'] + ' && echo // mine >> $TARGET')
         )
 
 
+@pytest.mark.long
 def test_checks_still_fail_and_targets_before_the_ninja_tool_are_kept(project, ninja):
     project.write("bad.cu", '__global__ void k() { asm("no_such_instruction;"); }\n')
     project.write("heavy.cu", kernel())
@@ -152,6 +155,7 @@ env.SharedLibrary('answer', 'lib.cu', CUDA_RDC=True, NVCCDLINKCOM=env['NVCCDLINK
     assert project.run(sys.executable, "-c", script).status == 42
 
 
+@pytest.mark.long
 def test_a_launcher_a_dependency_zig_and_kept_files(project, ninja, tmp_path):
     need(shutil.which("ccache"), "ccache")
     repository = Repository(tmp_path / "upstream")

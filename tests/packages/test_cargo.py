@@ -180,6 +180,7 @@ def test_bad_arguments(graph, arguments, expected):
     assert expected in graph.fails(OUT_DIR=None)
 
 
+@pytest.mark.long
 def test_path_counts_only_if_a_compiler_was_found_through_it(graph):
     graph.write("k.cu", kernel())
     graph.sconstruct("env.CudaCargo('k.cu')")
@@ -236,6 +237,7 @@ def test_the_profile_and_the_variables_reach_the_compilers(project, cargo):
     assert cargo("--release", HOST_CXXFLAGS="-DX=3 -O0").endswith("\n33\n")
 
 
+@pytest.mark.long
 def test_profiles_share_the_optimiser_and_ptxas(project):
     project.write("k.cu", kernel("shared_by_profiles"))
     project.sconstruct("env.CudaCargo('k.cu', None, 'k')")
@@ -313,6 +315,7 @@ def test_init_prints_the_lines_for_a_build_script_that_is_there(graph):
     assert lines in output and (graph / "build.rs").read_text() == "fn main() {}\n"
 
 
+@pytest.mark.long
 def test_another_target_gets_its_own_compilers_or_an_error(project):
     cross = need(shutil.which("aarch64-linux-gnu-g++"), "aarch64-linux-gnu-g++")
     project.write("k.cu", kernel())
@@ -329,6 +332,7 @@ def test_another_target_gets_its_own_compilers_or_an_error(project):
     assert "rustc-cfg=cuda_available" in output and "rerun-if-changed=.\n" not in output
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("tokens", [0, 2])
 def test_cargos_jobserver_limits_the_compiles(graph, tmp_path, tokens):
     for number in range(4):

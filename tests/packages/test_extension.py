@@ -35,6 +35,7 @@ def printed(project, python, code, **environ):
     return run.output.strip()
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_a_module_imports_in_the_python_of_scons(project):
     project.write("module.c", example("python.md", "module.c"))
@@ -49,6 +50,7 @@ def test_a_module_imports_in_the_python_of_scons(project):
     assert list((project / "pkg").iterdir()) == []
 
 
+@pytest.mark.long
 def test_c_sources_get_dependencies_and_libraries_of_another_python(graph, tmp_path):
     assert graph.run(sys.executable, "-m", "venv", "--without-pip", "../venv").status == 0
     python, before = tmp_path / "venv/bin/python", graph.environ["PYTHONPATH"]

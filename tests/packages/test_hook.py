@@ -68,6 +68,7 @@ def refused(project, target="wheel"):
     return done.output
 
 
+@pytest.mark.long
 def test_a_wheel_has_the_products_and_nothing_of_this_or_an_earlier_build(package):
     package.sconstruct("""
         env.CudaExtension('src/fast/m', 'm.c', abi3=ARGUMENTS.get('abi3'))

@@ -195,6 +195,7 @@ def test_conda_forges_torch_has_headers_in_the_prefix(graph, in_prefix):
     graph.scons(PYTHONPATH=f"{graph.environ['PYTHONPATH']}:{site.resolve()}")
 
 
+@pytest.mark.long
 def test_the_projects_own_flags_win_over_those_for_torch(project, made_up, graph):
     major = project.run(project.environ["NVCC"], "--version").output.partition("release ")[2][:2]
     made_up(f"{major}.0")

@@ -41,6 +41,7 @@ def gated(project, body):
     project.sconstruct(f"scons_nvcc.progress(env)\n{body}", NVCC_LAUNCHER=str(project / "gate"))
 
 
+@pytest.mark.long
 def test_a_log_gets_one_plain_counted_line_a_step(project):
     project.write("k.cu", kernel())
     project.write("main.cpp", "int main() {}")
@@ -73,6 +74,7 @@ def test_a_project_keeps_its_own_texts_and_printer_and_rebuilds_nothing(graph):
     assert graph.is_up_to_date()
 
 
+@pytest.mark.long
 def test_a_terminal_shows_what_is_running_and_keeps_only_the_steps(project):
     project.write("a.cu", kernel())
     project.write("b.cu", WARNS)

@@ -15,6 +15,7 @@ def links_shared_runtime(project, name):
     return any(each.startswith("libcudart.so") for each in dynamic(project, name, "NEEDED"))
 
 
+@pytest.mark.long
 def test_cudart_in_the_flags_chooses_the_runtime(project):
     project.write("k.cu", MAIN)
     project.sconstruct(
@@ -38,6 +39,7 @@ def test_cudart_in_the_flags_chooses_the_runtime(project):
     assert "for two hold -cudart=shared and -cudart=static" in project.fails("two")
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "objects",
     [
@@ -54,6 +56,7 @@ def test_nvlink_flags_of_an_object_reach_the_device_link(project, objects):
     assert "-dlink" in output and "nvlink info" not in output
 
 
+@pytest.mark.long
 def test_an_extensible_whole_program_gets_a_device_link(project):
     launches = "__global__ void child() {}\n__global__ void parent() { child<<<1, 1>>>(); }\nint main() {}"
     project.write("k.cu", launches)
@@ -100,6 +103,7 @@ def test_cuda_libs_on_a_call_gives_headers_to_its_host_sources(project):
     assert "-isystem" not in project.scons("-n", "plain.o").output
 
 
+@pytest.mark.long
 def test_host_sources_follow_the_headers_of_a_wheel(graph):
     site, _ = make_site(graph, 13)
     graph.write("main.c", "#include <nccl.h>\nint main(void) { return nccl() + NCCL_MORE; }")

@@ -146,6 +146,7 @@ def test_a_build_that_runs_no_test_asks_for_no_gpu(machine):
     assert not (machine / "asked").exists()
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("ending", ["timeout", "Ctrl-C"])
 def test_no_process_is_left(machine, ending):
     machine.program(
@@ -208,6 +209,7 @@ def test_nvidias_programs(graph, standin_toolkit):
     )
 
 
+@pytest.mark.long
 def test_the_example_in_the_manual(project):
     project.write("tests/a.cu", WRITES_PAST_THE_END)
     project.sconstruct(example("testing.md", "tests"))

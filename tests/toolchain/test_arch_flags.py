@@ -83,6 +83,7 @@ def images_in(path):
     return sorted("lto" if each.is_lto else each.arch.spelling for each in found)
 
 
+@pytest.mark.long
 def test_machine_code_beside_lto_code_and_from_older_ptx(project):
     project.write("k.cu", kernel() + "int main() {}")
     project.sconstruct(
@@ -99,6 +100,7 @@ def test_machine_code_beside_lto_code_and_from_older_ptx(project):
     assert "k.sm_86.ptx" not in run.compiled and "arch=compute_86" not in run.output
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_arch_with_a_suffix_adds_plain_ptx_as_nvcc_does(project):
     project.write("k.cu", kernel())
@@ -108,6 +110,7 @@ def test_arch_with_a_suffix_adds_plain_ptx_as_nvcc_does(project):
     assert images_in(project / "k.cu.o") == images_in(project / "plain.o")
 
 
+@pytest.mark.long
 def test_the_failure_of_that_plain_ptx_leads_to_the_fix(project):
     project.write("k.cu", '__global__ void k() { asm volatile("wgmma.fence.sync.aligned;"); }')
     project.sconstruct("env.Object('k.cu')", CUDA_ARCHS="", NVCCFLAGS="-arch=sm_90a")

@@ -30,6 +30,7 @@ DEFINES = [
 ]
 
 
+@pytest.mark.long
 @pytest.mark.core
 def test_a_cu_and_a_cpp_see_the_same_macros(project):
     shown = "".join(f" puts(TEXT(V{index}));" for index in range(len(DEFINES) + 2))

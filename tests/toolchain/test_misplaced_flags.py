@@ -17,6 +17,7 @@ extern "C" __global__ void __raygen__r(unsigned* out) {
 """
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "setting",
     [
@@ -98,6 +99,7 @@ def test_flags_that_cannot_work_are_refused_by_name(graph, call, message):
     assert message in graph.fails()
 
 
+@pytest.mark.long
 def test_side_files_are_where_nvcc_puts_them_and_are_cleaned(project):
     project.write("k.cu", kernel())
     project.sconstruct(

@@ -135,6 +135,7 @@ def check_reads_past(name, text):
         assert shows_ending(answer)
 
 
+@pytest.mark.long
 @pytest.mark.parametrize("name", PARSERS)
 @EXAMPLES
 @given(text=SOUP)

@@ -20,6 +20,7 @@ locate._places = lambda search: iter([('PATH', ['/nowhere'])])
 """
 
 
+@pytest.mark.long
 def test_the_order_of_the_search(graph, tmp_path):
     roots = [make_toolkit(tmp_path / str(number), f"13.0.{number}") for number in range(6)]
     variables = {"NVCC": str(roots[0] / "bin/nvcc"), "CUDA_HOME": str(roots[1])}
@@ -77,6 +78,7 @@ def test_a_program_that_is_no_nvcc_counts_as_a_missing_toolkit(graph):
     assert "is not NVIDIA" in (graph / "gpu.py").read_text()
 
 
+@pytest.mark.long
 def test_without_a_toolkit_only_cuda_targets_fail(graph):
     body = "env.Program('cpu', 'main.cpp'); env.StaticLibrary('k', 'k.cu'); env.Alias('ptx', env.PTX('k.cu'))"
     graph.write("main.cpp", "int main() {}")

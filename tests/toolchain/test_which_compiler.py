@@ -116,6 +116,7 @@ def test_the_standard_is_the_highest_that_both_compilers_have(project):
     )
 
 
+@pytest.mark.long
 def test_a_slow_nvidia_smi_is_waited_for(graph):
     graph.program("bin/nvidia-smi", "sleep 6; echo 8.6")
     graph.write("k.cu", "")

@@ -116,6 +116,7 @@ def test_an_edit_to_anything_reached_rebuilds_its_users(build, duplicate):
     assert "data" in build.fails()
 
 
+@pytest.mark.long
 def test_generated_imports_and_modules_are_built_first(build):
     build.write("k.zig", kernel('@import("made.zig").value + @import("made").value'))
     build.write("leaf.zig", "pub const value = 1000;\n")
@@ -165,6 +166,7 @@ def test_incremental_can_be_turned_off_after_the_call(build):
     assert compiled(build.scons()) == compiled(build.scons()) == ["k.sm_80.ptx"]
 
 
+@pytest.mark.long
 def test_flags_and_the_version_are_signed_but_not_the_compiler_s_place(build, zig):
     build.write("k.zig", kernel('if (@import("builtin").omit_frame_pointer) 111 else 222'))
     build.sconstruct(
@@ -252,6 +254,7 @@ def test_the_wheel_is_the_last_resort(plain, zig):
     assert stored(plain) == 111
 
 
+@pytest.mark.long
 def test_zig_beats_path_and_a_broken_version_is_named(plain):
     plain.write("k.zig", kernel(1))
     fake_zig(plain, "bin/zig", "0.16.0")
