@@ -124,6 +124,7 @@ def test_scripts_that_the_manual_no_longer_has_still_build(
     blocks = documented_blocks(released)
     texts = {name: text for name, _, text in blocks}
     todays = {text for _, _, text in documented_blocks(ROOT)}  # other tests run these
+    todays |= {text.replace("torch_saxpy/saxpy", "build/saxpy") for text in todays}  # only its folder differs
 
     for index, (name, language, text) in enumerate(blocks):
         script = SCRIPTS.get(name, Script())
