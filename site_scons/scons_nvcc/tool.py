@@ -12,6 +12,7 @@ from SCons.Util import CLVar
 from .link import scons_hooks
 from .scons import compat, patches, stock_builders
 from .scons.script_errors import as_script_error
+from .scons.session import session
 from .scons.variables import COMMAND, COMMAND_NAMES, DISCOVERED_NVCC, OTHER_COMPILERS, RULES
 
 if TYPE_CHECKING:
@@ -70,6 +71,8 @@ def install(env: Environment) -> None:
     stock_builders.install(env, _objects_module)
     scons_hooks.install(env)
     patches.after_reading(_serve_ninja)  # SCons's ninja tool may be loaded after this one
+    if compat.is_interactive():
+        patches.after_writing_signatures(session().forget_growth)
 
 
 def load(place: str) -> Any:

@@ -4,6 +4,8 @@ import codecs
 import json
 import re
 
+import pytest
+
 from scons_nvcc.cuda.archs import Arch
 from scons_nvcc.cuda.growth import growth
 from scons_nvcc.cuda.measures import KernelResources
@@ -11,7 +13,7 @@ from scons_nvcc.report.data import as_json
 from support.command import command, shell
 from support.docs import example
 from support.git import git_environ
-from support.project import kernel
+from support.project import kernel, scons_command
 from support.reports import object_file, report_of
 
 HUNGRY = """
@@ -41,6 +43,16 @@ def test_the_build_says_when_spills_grow(project):
     assert len(lines) == 5 and all(re.fullmatch(pattern, line) for line in lines), lines
     project.write("a.cu", instances(1, 2, 3, 4) + kernel())
     assert "grew" not in project.scons("flags=-maxrregcount=24").output
+
+
+@pytest.mark.long
+def test_each_interactive_build_says_what_grew(project):
+    project.write("lean", STACK.replace("kept[x[1]]", "kept[1]"))
+    project.write("deep", STACK)
+    project.sconstruct("env.Cubin('k.cu')")
+    project.write("script", "!cp lean k.cu\nbuild .\n!cp deep k.cu\nbuild .\n" * 2)
+    run = project.run("sh", "-c", '"$@" -Q --interactive < script', "sh", *scons_command())
+    assert run.output.count("stack grew from 0 to 1024 bytes") == 2
 
 
 def test_what_counts_as_the_same_kernel():

@@ -103,6 +103,11 @@ class Session:
         if self._growth[text] < _MOST_GROWTH_LINES:
             self.notice(text)
 
+    def forget_growth(self) -> None:
+        """Each build of --interactive has its own lines."""
+        self._printed_notices -= set(self._growth)
+        self._growth.clear()
+
     def print(self, text: str, is_routine: bool = False) -> None:
         """In one piece, so that the messages of parallel jobs do not mix."""
         encoding = getattr(sys.stderr, "encoding", None) or "utf-8"
