@@ -87,7 +87,7 @@ def serve():
 if __name__ == "__main__":
     importlib.import_module("pathspec")
     for module in pkgutil.walk_packages(scons_nvcc.__path__, "scons_nvcc."):
-        if not module.name.endswith("__main__"):
+        if not module.name.endswith(("__main__", ".hatch")):  # the hook needs hatchling, which SCons does not
             importlib.import_module(module.name)
     gc.freeze()
     serve()
