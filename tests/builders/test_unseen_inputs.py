@@ -200,6 +200,50 @@ def test_a_macro_names_a_header_above_the_include_folders(graph, flags):
         assert value(graph) == number and graph.is_up_to_date()
 
 
+PASTING = """
+#define QUOTE(x) #x
+#define STR(x) QUOTE(x)
+#define GLUE(a, b) a ## b
+#define CAT(a, b) GLUE(a, b)
+#define PART(name) <parts/name.h>
+#define HAS_PART(name) \\
+    __has_include(<parts/name.h>)
+#define IS_TUNED __has_include(STR(CAT(tune_, BOARD).h))
+#define FOREVER(x) FOREVER((x))
+"""
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("condition", "name", "place"),
+    [
+        ("__has_include(STR(CAT(tune_, BOARD).h))", "tune_big.h", "k.h"),
+        ("__has_include(STR(CAT(tune_, __CUDA_ARCH__).h))", "inc/tune_800.h", "k.h"),
+        ("defined(BOARD) && __has_include(PART(BOARD))", "inc/parts/big.h", "k.h"),
+        ("HAS_PART(fast)", "inc/parts/fast.h", "k.h"),
+        ("IS_TUNED", "inc/tune_big.h", "k.h"),
+        ("__has_include(__STRING(odd.h))", "inc/odd.h", "k.h"),
+        ("__has_include(PART(BOARD))", "inc/parts/big.h", "tree/k.h"),
+    ],
+)
+def test_has_include_of_a_name_that_macros_paste_together(project, condition, name, place):
+    unused = "#ifdef NEVER\n#if __has_include(FOREVER(x))\n#endif\n#endif\n"
+    project.write(place, f"{PASTING}{unused}#if {condition}\n#define V 222\n#else\n#define V 111\n#endif\n")
+    project.write("tree/keep.h", "")
+    project.write("k.cu", '#include "k.h"\n__global__ void k(int* x) { *x = V; }\n')
+    project.sconstruct(
+        "env.PTX('k.cu', CUDA_DEPS=env.CudaHeaders('tree'))", CPPPATH=["inc"], CPPDEFINES={"BOARD": "big"}
+    )
+    for edit, expected in (
+        (lambda: None, ", 111;"),
+        (lambda: project.write(name, ""), ", 222;"),
+        ((project / name).unlink, ", 111;"),
+    ):
+        edit()
+        project.scons()
+        assert expected in (project / "k.sm_80.ptx").read_text() and project.is_up_to_date()
+
+
 def with_sysroot(project, number):
     """Its inner.h is named only by another system header."""
     project.write("sysroot/usr/include/outer.h", "#include <inner.h>\n")

@@ -60,7 +60,7 @@ def nvcc_job(target: Node) -> ScannedJob:
         threads=threads_option(unit, settings.user),
         user=settings.user,
         host_flags=settings.host_flags,
-        macro_values=settings.header_flags.macro_values,
+        defines=settings.header_flags.defines,
         unlisted_inputs=tuple(node.get_internal_path() for node in unlisted),
         editable_trees=settings.editable_trees,
         is_rdc=settings.switches.rdc,

@@ -72,7 +72,7 @@ def _compile_with_fresh_copies(job: CompileJob, context: JobContext) -> tuple[Re
             for path in filter(os.path.isfile, set(_FILE_IN_MESSAGE.findall(result.messages))):
                 renewed |= disk.renew_copy(path)
         elif not result.status and result.files_read is not None:
-            inputs = Inputs(result.files_read, job.include_path, disk, job.macro_values)
+            inputs = Inputs(result.files_read, job.include_path, disk, job.all_defines())
             renewed = inputs.renew_copies()
         if not renewed:
             return result, inputs

@@ -45,7 +45,7 @@ class Directives(NamedTuple):
 
 
 def directives(text: bytes) -> Directives:
-    code = _code(text)
+    code = without_comments(text)
     probes = list(_PROBE.finditer(code))
     named = [probe for probe in probes if probe["quoted"] or probe["angled"]]
     includes = _includes([*_INCLUDE.finditer(code), *named])
@@ -58,14 +58,14 @@ def tested_names(text: bytes) -> list[str]:
     """What `__has_include` tests, also through a macro such as `_CCCL_HAS_INCLUDE(<x.h>)`."""
     if b"has_include" not in text and b"HAS_INCLUDE" not in text:
         return []
-    code = _code(text)
+    code = without_comments(text)
     matches = [*_TEST.finditer(code), *(_MACRO.finditer(code) if directives(text).probes_a_macro else ())]
     return [os.fsdecode(each.name) for each in _includes(matches)]
 
 
 def defines_kernel(text: bytes) -> bool:
     in_kernel_heading = False
-    for token in re.finditer(rb'"[^"\n]*"?|\b__global__\b|[;{]', _code(text)):
+    for token in re.finditer(rb'"[^"\n]*"?|\b__global__\b|[;{]', without_comments(text)):
         if token[0] == b"{" and in_kernel_heading:
             return True
         if token[0] in (b"__global__", b";"):
@@ -75,7 +75,7 @@ def defines_kernel(text: bytes) -> bool:
 
 def tokens(text: bytes) -> bytes:
     """The same for two texts that differ only in comments and white space."""
-    return b"".join(_code(text).split())
+    return b"".join(without_comments(text).split())
 
 
 def check_readable(path: str, size: int, start: bytes) -> None:
@@ -87,7 +87,7 @@ def check_readable(path: str, size: int, start: bytes) -> None:
         )
 
 
-def _code(text: bytes) -> bytes:
+def without_comments(text: bytes) -> bytes:
     """With continued lines joined, and without comments and raw strings."""
     text = re.sub(rb"\\[ \t]*\n", b"", text.replace(b"\r\n", b"\n").replace(b"\r", b"\n"))
     return _NOT_CODE.sub(lambda found: found[0] if found[0].startswith(b'"') else b" ", text)

@@ -13,14 +13,15 @@ from .disk import Disk, lines
 from .edits import vanished, was_edited, was_moved
 from .include_path import IncludePath, Owner, ways_into
 from .includes import Directives, Include, directives, tested_names
+from .pasted_names import Definitions, definitions, may_paste, pasted_names
 from .stamp import Lookup, Stamp, system_digest
 
 
 class Inputs:
-    """`listed` are the paths in a dependency file, and `macro_values` those of the -D flags."""
+    """`listed` are the paths in a dependency file, and `defines` the values of the -D flags."""
 
     def __init__(
-        self, listed: Iterable[str], path: IncludePath, disk: Disk, macro_values: Sequence[str] = ()
+        self, listed: Iterable[str], path: IncludePath, disk: Disk, defines: Sequence[str] = ()
     ) -> None:
         self._path, self._disk = path, disk
         self._read: dict[Owner, list[str]] = {owner: [] for owner in Owner}
@@ -32,7 +33,7 @@ class Inputs:
         self._files = list(dict.fromkeys(map(disk.name_of, self._read[Owner.PROJECT])))
         self._system_names: set[str] = set()
         self._tree_names: set[str] = set()
-        self._lookups = tuple(self._all_lookups(macro_values))
+        self._lookups = tuple(self._all_lookups(_as_header(defines)))
 
     def stamp(self) -> Stamp:
         """The Stamp of the inputs. The caller fills in `output_digest`."""
@@ -86,7 +87,7 @@ class Inputs:
     def _found(self) -> list[str]:
         return list(dict.fromkeys(name for lookup in self._lookups for name in lines(lookup.found)))
 
-    def _all_lookups(self, macro_values: Sequence[str]) -> Iterator[Lookup]:
+    def _all_lookups(self, defines: bytes) -> Iterator[Lookup]:
         """Where a new file would change the compile. Also collects the names of system and tree headers."""
         path = self._path
         searched = [*path.quoted, *path.folders]
@@ -99,9 +100,7 @@ class Inputs:
         tested = {
             name for file in (*self._read[Owner.TREE], *self._read[Owner.SYSTEM]) for name in _tested(file)
         }
-        unread = self._other_names(
-            {name for names in own.values() for name in names}, outside_names, macro_values
-        )
+        unread = self._other_names({name for names in own.values() for name in names}, outside_names, defines)
         self._system_names.update(tested, unread)
         # A project's header can be shadowed in any folder that is searched before its own.
         groups = [(names, [*beside, *searched[:index]]) for index, names in sorted(own.items())]
@@ -124,7 +123,7 @@ class Inputs:
                 names.setdefault(index, set()).add(os.path.normpath(os.path.join(below, file_name)))
         return names
 
-    def _other_names(self, own: set[str], outside: set[str], macro_values: Sequence[str]) -> set[str]:
+    def _other_names(self, own: set[str], outside: set[str], defines: bytes) -> set[str]:
         """The names in the project's files that `_names` may lack.
 
         Those are what `__has_include` tests, a quoted name of a system header, and a name that gcc has
@@ -146,14 +145,21 @@ class Inputs:
             for include in found.includes
             if not is_known(include, os.path.dirname(name))
         ]
-        defines = b"".join(b"#define _ %s\n" % os.fsencode(text) for text in macro_values)
         in_macros = [each for found in (directives(defines), *parsed.values()) for each in found.in_macros]
         names = {os.path.normpath(os.fsdecode(each.name)) for each in unknown}
         guesses = {os.path.normpath(os.fsdecode(each.name)) for each in in_macros}
         if not any(found.probes_a_macro for found in parsed.values()):
             has_macro = any(found.includes_a_macro for found in parsed.values())
             guesses = {name for name in guesses if has_macro and (os.pardir in name or name in outside)}
+        guesses |= self._pasted_names(defines)
         return names | {name for name in guesses if not self._is_an_output(name)}
+
+    def _pasted_names(self, defines: bytes) -> set[str]:
+        files = [(path, file_status(path), owner) for owner, paths in self._read.items() for path in paths]
+        if not any(_may_paste(path, status, owner is not Owner.PROJECT) for path, status, owner in files):
+            return set()
+        parsed = [definitions(defines), *(_definitions(path, status) for path, status, _ in files)]
+        return set(map(os.path.normpath, pasted_names(parsed)))
 
     def _is_an_output(self, name: str) -> bool:
         """A macro may hold any text, such as the name of the program."""
@@ -184,6 +190,21 @@ def _tested_in(path: str, status: str) -> list[str]:
 @functools.cache
 def _directives_in(path: str, status: str) -> Directives:
     return directives(read_if_there(path) or b"")
+
+
+@functools.cache
+def _may_paste(path: str, status: str, is_library: bool) -> bool:
+    return may_paste(read_if_there(path) or b"", is_library)
+
+
+@functools.cache
+def _definitions(path: str, status: str) -> Definitions:
+    return definitions(read_if_there(path) or b"")
+
+
+def _as_header(defines: Sequence[str]) -> bytes:
+    pairs = (define.split("=", 1) if "=" in define else (define, "1") for define in defines)
+    return os.fsencode("".join(f"#define {name} {value}\n" for name, value in pairs))
 
 
 def _as_lines(items: Iterable[str]) -> str:

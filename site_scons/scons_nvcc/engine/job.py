@@ -117,7 +117,7 @@ class CompileJob(Job):
     """For --threads, if a rule or the flags ask for that. 0 means every core."""
     user: UserFlags
     host_flags: tuple[str, ...]
-    macro_values: tuple[str, ...]
+    defines: tuple[str, ...]
     unlisted_inputs: tuple[str, ...]
     """Files of options and of CUDA_WATCH, which no dependency file lists."""
     editable_trees: tuple[str, ...]
@@ -130,6 +130,12 @@ class CompileJob(Job):
     whole_phases_only: bool
     needs_declarations: bool
     """Launchers are written for its kernels. That changes no output, so it is not signed."""
+
+    def all_defines(self) -> list[str]:
+        """With those of nvcc's own that a header's name may be made of."""
+        major, minor = self.toolkit.version[:2]
+        archs = (f"__CUDA_ARCH__={arch.major}{arch.minor}0" for arch in self.archs)
+        return [*self.defines, *archs, f"__CUDACC_VER_MAJOR__={major}", f"__CUDACC_VER_MINOR__={minor}"]
 
     def is_done(self, record: Record, output: str | None, disk: Disk) -> bool:
         lacks_declarations = self.needs_declarations and record.declarations is None

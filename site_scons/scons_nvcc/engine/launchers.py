@@ -88,4 +88,4 @@ def _expected_stamp(job: CompileJob, context: JobContext, disk: Disk, folder: st
     argv = [job.toolkit.nvcc, "-M", *flags, "-MF", listing, source]
     run(argv, with_temporary_folder(job.environ, folder))  # if it fails, so will the compile
     listed = depfile.listed_files(decode_names(read_if_there(listing) or b""))
-    return Inputs(listed, job.include_path, disk, job.macro_values).stamp()
+    return Inputs(listed, job.include_path, disk, job.all_defines()).stamp()

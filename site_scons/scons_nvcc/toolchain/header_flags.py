@@ -30,7 +30,7 @@ class HeaderFlags:
     input_files: tuple[str, ...]
     """Files of options, and others that a compiler reads and lists in no dependency file."""
     sysroots: tuple[str, ...]
-    macro_values: tuple[str, ...]
+    defines: tuple[str, ...]
 
 
 def read_header_flags(
@@ -66,7 +66,7 @@ def read_header_flags(
         forced=values("-imacros", "-FI", "-include"),
         input_files=values("-optf", "-apply-controls"),
         sysroots=values("--sysroot"),
-        macro_values=tuple(define.partition("=")[2] for define in values("-D")),
+        defines=values("-D"),
     )
 
 
