@@ -1,6 +1,7 @@
 """CudaExtension, for the C API and pybind11."""
 
 import os
+import re
 import sys
 import sysconfig
 
@@ -81,6 +82,36 @@ def test_c_sources_get_dependencies_and_libraries_of_another_python(graph, tmp_p
     local.unlink()
     local.parent.rmdir()
     assert "There is no folder" in graph.fails()
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ("include", "name"), [("CONFIG", "my inc/c#$.h"), ("<c.h>", "my inc/c.h"), ('"../c.h"', "c.h")]
+)
+def test_a_header_that_only_a_tree_includes_rebuilds_cpp_files(graph, include, name):
+    def built(number):
+        graph.write(name, f"#define V {number}\n")
+        output = graph.scons().output
+        code = f"import ctypes; print(ctypes.CDLL('./fast{SUFFIX}').value())"
+        assert printed(graph, sys.executable, code) == str(number) and graph.is_up_to_date()
+        return output
+
+    graph.write("vendor/lib.h", f'#define CONFIG "c#$.h"\n#include {include}\n')
+    graph.write("a.cpp", '#include <lib.h>\nextern "C" int value() { return V; }\n')
+    graph.write("b.cpp", '#include <vector>\n#include <Python.h>\n#include "b.h"\n')
+    graph.write("b.h", "")
+    graph.sconstruct(
+        """
+        CacheDir('../cachedir')
+        env.CudaExtension('fast', ['a.cpp', 'b.cpp'], CUDA_DEPS=env.CudaHeaders('vendor'))
+        """,
+        CPPPATH=["my inc"],
+        CUDA_RUNTIME="none",
+    )
+    built(1)
+    assert "b.cpp.os -c" not in built(2)
+    graph.scons("-c")
+    assert re.findall(r"Retrieved .*/(\w+\.cpp)", built(3)) == ["b.cpp"]
 
 
 @pytest.mark.slow

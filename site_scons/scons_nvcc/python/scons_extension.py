@@ -30,7 +30,7 @@ from ..settings.keywords import check_keywords
 from ..settings.libraries import libpath_of
 from .interpreter import Python, other_python, this_python
 from .missing_symbols import missing_symbols
-from .scons_host_sources import fetch_trees, tree_defines, tree_flags
+from .scons_host_sources import cache_only_if_all_was_scanned, fetch_trees, tree_defines, tree_flags
 from .torch import CUDA_PARTS, HALF_DEFINES, Torch, torch_of
 from .wheel_contents import OBJECTS_FOLDER, Module
 
@@ -185,13 +185,16 @@ def _objects(env: Environment, work: Folder, source: Node) -> list[Node]:
     is_c = source.suffix in CSuffixes
     first = "SHCFLAGS" if is_c else "SHCXXFLAGS"
     flags = {
-        first: ["$_CUDA_TREE_DEFINES", env.get(first, [])],  # so that the project's own -D and -U win
+        # So that the project's own -D, -U and -MMD win.
+        first: ["-MD", "$_CUDA_TREE_DEFINES", env.get(first, [])],
         "SHCCFLAGS": [env.get("SHCCFLAGS", []), [] if is_c else "$_CUDA_CXX_STANDARD", "$_CUDA_TREE_FLAGS"],
         "_CUDA_TREE_DEFINES": tree_defines,
         "_CUDA_TREE_FLAGS": tree_flags,
     }
     built = cast(Any, env).SharedObject(target, source, **flags)
     cast(Any, env).AddPreAction(built, FunctionStep("fetch the headers", target, lambda: fetch_trees(target)))
+    check = FunctionStep("check the headers", target, lambda: cache_only_if_all_was_scanned(target))
+    cast(Any, env).AddPostAction(built, check)
     return list(built)
 
 

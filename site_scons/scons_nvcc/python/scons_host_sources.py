@@ -13,6 +13,7 @@ from ..settings.dependencies import Dependency, dependencies_of, include_dirs_of
 from ..settings.environment import toolkit_of
 from ..settings.include_flags import cpppath_flags
 from ..settings.libraries import library_headers, library_names
+from .scons_unscanned import unscanned_headers
 
 
 def tree_flags(target: Sequence[Node], source: object, env: Environment, for_signature: bool) -> list[object]:
@@ -21,6 +22,7 @@ def tree_flags(target: Sequence[Node], source: object, env: Environment, for_sig
     try:
         trees, folders, toolkit_signature = _trees(node) if node else ((), [], "")
         words = [toolkit_signature, *(each.signature() for each in trees)]
+        words += _unscanned(node) if node and for_signature else []
     except CudaError as error:
         return [Literal(ascii(error))] if for_signature else []  # `fetch_trees` reports it
     if not for_signature:
@@ -44,6 +46,19 @@ def fetch_trees(target: Node) -> None:
     for dependency in _trees(target)[0]:
         dependency.signature()
         dependency.tree.fetch()
+
+
+def cache_only_if_all_was_scanned(target: Node) -> None:
+    """It runs after the compiler. A checkout that has not compiled yet cannot know of the other headers."""
+    if _unscanned(target):
+        target.set_nocache()
+
+
+def _unscanned(target: Node) -> list[str]:
+    trees, folders, has_toolkit = _trees(target)
+    folders += [folder for each in trees for folder in each.tree.signed_dirs()]
+    folders += toolkit_of(target.env).host.include_dirs if has_toolkit else []
+    return unscanned_headers(target, folders)
 
 
 def _trees(target: Node) -> tuple[Sequence[Dependency], list[str], str]:
