@@ -10,7 +10,7 @@ import time
 import pytest
 
 from support.docs import example
-from support.ports import free_port
+from support.ports import free_port, wait_until_listening
 from support.project import kernel, need
 
 TOKEN = 'type = "token"\ntoken = "test"\n'
@@ -61,7 +61,7 @@ def servers(project, tmp_path):
     with contextlib.ExitStack() as stack:
         stack.enter_context(running(project, "scheduler", program, "scheduler", SCHEDULER.format(port=port)))
         stack.callback(project.run, "sccache", "--stop-server")
-        wait_for_servers(project, 0)
+        wait_until_listening(port)  # a client that has failed once tries again only for a compile
         started = {}
         for each in ports:
             config = SERVER.format(folder=tmp_path / str(each), port=each, url=url, bwrap=bwrap)
