@@ -92,7 +92,8 @@ def test_a_header_that_only_a_tree_includes_rebuilds_cpp_files(graph, include, n
     def built(number):
         graph.write(name, f"#define V {number}\n")
         output = graph.scons().output
-        code = f"import ctypes; print(ctypes.CDLL('./fast{SUFFIX}').value())"
+        (module,) = graph.folder.glob("fast.*.so")
+        code = f"import ctypes; print(ctypes.CDLL('./{module.name}').value())"
         assert printed(graph, sys.executable, code) == str(number) and graph.is_up_to_date()
         return output
 
