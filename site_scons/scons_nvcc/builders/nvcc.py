@@ -74,7 +74,10 @@ def nvcc_job(target: Node) -> ScannedJob:
     # ninja cannot store a command that a generated file may change.
     decide_flags = settings.files_behind_flags(unit.source)
     headers = scan(unit.source, settings)
-    named = headers.plain.intersection([*unlisted, *target.depends])
+    # While scripts are read, one may yet declare a header as generated.
+    left_to_stamp = frozenset[Node]() if compat.is_reading() else headers.plain
+    if named := left_to_stamp.intersection([*unlisted, *target.depends]):  # else many files share one set
+        left_to_stamp -= named
     return ScannedJob(
         job,
         functools.partial(_run, job),
@@ -82,8 +85,7 @@ def nvcc_job(target: Node) -> ScannedJob:
         trees=[each.tree for each in settings.dependencies],
         needs_scons=bool(custom_command or unit.tolerates_errors)
         or any(map(compat.has_builder, decide_flags)),
-        # While scripts are read, one may yet declare a header as generated.
-        left_to_stamp=() if compat.is_reading() else headers.plain - named if named else headers.plain,
+        left_to_stamp=left_to_stamp,
     )
 
 

@@ -54,9 +54,14 @@ def directives(text: bytes) -> Directives:
     return Directives(includes, len(named) < len(probes), in_macros, bool(_COMPUTED.search(code)))
 
 
+def mentions_has_include(text: bytes) -> bool:
+    """A quick test that spares most headers any parsing."""
+    return b"has_include" in text or b"HAS_INCLUDE" in text
+
+
 def tested_names(text: bytes) -> list[str]:
     """What `__has_include` tests, also through a macro such as `_CCCL_HAS_INCLUDE(<x.h>)`."""
-    if b"has_include" not in text and b"HAS_INCLUDE" not in text:
+    if not mentions_has_include(text):
         return []
     code = without_comments(text)
     matches = [*_TEST.finditer(code), *(_MACRO.finditer(code) if directives(text).probes_a_macro else ())]

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeVar, cast
 
 from ..base.files import read_if_there
 from ..base.fingerprint import file_status
 from .disk import Disk, lines
 from .edits import vanished, was_edited, was_moved
 from .include_path import IncludePath, Owner, ways_into
-from .includes import Directives, Include, directives, tested_names
-from .pasted_names import Definitions, definitions, may_paste, pasted_names
+from .includes import Include, directives, tested_names
+from .pasted_names import definitions, library_may_paste, pasted_names, project_may_paste
 from .stamp import Lookup, Stamp, system_digest
+
+Parsed = TypeVar("Parsed")
 
 
 class Inputs:
@@ -98,7 +101,7 @@ class Inputs:
         self._system_names.update(*self._names(Owner.SYSTEM, path.system).values())
         outside_names = self._tree_names | self._system_names
         tested = {
-            name for file in (*self._read[Owner.TREE], *self._read[Owner.SYSTEM]) for name in _tested(file)
+            os.path.normpath(name) for file in self._library_files() for name in _parsed(tested_names, file)
         }
         unread = self._other_names({name for names in own.values() for name in names}, outside_names, defines)
         self._system_names.update(tested, unread)
@@ -129,7 +132,7 @@ class Inputs:
         Those are what `__has_include` tests, a quoted name of a system header, and a name that gcc has
         replaced by the header's real path, as it does in an -isystem folder.
         """
-        parsed = {name: _directives(self._disk.path_of(name)) for name in self._files}
+        parsed = {name: _parsed(directives, self._disk.path_of(name)) for name in self._files}
         read = set(self._files)
 
         def is_known(include: Include, folder: str) -> bool:
@@ -155,11 +158,17 @@ class Inputs:
         return names | {name for name in guesses if not self._is_an_output(name)}
 
     def _pasted_names(self, defines: bytes) -> set[str]:
-        files = [(path, file_status(path), owner) for owner, paths in self._read.items() for path in paths]
-        if not any(_may_paste(path, status, owner is not Owner.PROJECT) for path, status, owner in files):
+        own, libraries = self._read[Owner.PROJECT], self._library_files()
+        if not (
+            any(_parsed(project_may_paste, path) for path in own)
+            or any(_parsed(library_may_paste, path) for path in libraries)
+        ):
             return set()
-        parsed = [definitions(defines), *(_definitions(path, status) for path, status, _ in files)]
+        parsed = [definitions(defines), *(_parsed(definitions, path) for path in (*own, *libraries))]
         return set(map(os.path.normpath, pasted_names(parsed)))
+
+    def _library_files(self) -> list[str]:
+        return [*self._read[Owner.TREE], *self._read[Owner.SYSTEM]]
 
     def _is_an_output(self, name: str) -> bool:
         """A macro may hold any text, such as the name of the program."""
@@ -173,33 +182,14 @@ def _size(path: str) -> str:
     return file_status(path).partition(" ")[0]
 
 
-def _tested(path: str) -> list[str]:
-    return _tested_in(path, file_status(path))
-
-
-def _directives(path: str) -> Directives:
-    return _directives_in(path, file_status(path))
+def _parsed(parse: Callable[[bytes], Parsed], path: str) -> Parsed:
+    return cast(Parsed, _parsed_once(parse, path, file_status(path)))
 
 
 # Most compiles of a build read the same headers. The status keeps an answer from outliving an edit.
 @functools.cache
-def _tested_in(path: str, status: str) -> list[str]:
-    return [os.path.normpath(name) for name in tested_names(read_if_there(path) or b"")]
-
-
-@functools.cache
-def _directives_in(path: str, status: str) -> Directives:
-    return directives(read_if_there(path) or b"")
-
-
-@functools.cache
-def _may_paste(path: str, status: str, is_library: bool) -> bool:
-    return may_paste(read_if_there(path) or b"", is_library)
-
-
-@functools.cache
-def _definitions(path: str, status: str) -> Definitions:
-    return definitions(read_if_there(path) or b"")
+def _parsed_once(parse: Callable[[bytes], object], path: str, status: str) -> object:
+    return parse(read_if_there(path) or b"")
 
 
 def _as_header(defines: Sequence[str]) -> bytes:

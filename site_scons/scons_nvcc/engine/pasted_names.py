@@ -11,16 +11,18 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from .includes import without_comments
+from .includes import mentions_has_include, without_comments
 
 _DEFINE = re.compile(rb"#[ \t]*define[ \t]+(\w+)(?:\(([^)]*)\))?(.*)")
 _CONDITION = re.compile(rb"#[ \t]*(?:el)?if\b(.*)")
 _WORD = re.compile(rb'"[^"]*"|##|(?P<hash>#[ \t]*)?(?P<word>\w+)')
 _TESTED = re.compile(rb'__has_include\w*\s*\(\s*["<]([\w./+-]+)[">]')
-_LATER = rb"\b(?:.*\\\r?\n)*.*"
-_IN_A_LIBRARY = re.compile(rb"#[ \t]*(?:el)?if" + _LATER + rb"has_include\w*[ \t]*\([ \t]*\w", re.IGNORECASE)
+_REST_OF_THE_LINE = rb"\b(?:.*\\\r?\n)*.*"
+_IN_A_LIBRARY = re.compile(
+    rb"#[ \t]*(?:el)?if" + _REST_OF_THE_LINE + rb"has_include\w*[ \t]*\([ \t]*\w", re.IGNORECASE
+)
 _IN_THE_PROJECT = re.compile(
-    rb"has_include\w*\s*\(\s*\w|#[ \t]*define" + _LATER + rb"has_include", re.IGNORECASE
+    rb"has_include\w*\s*\(\s*\w|#[ \t]*define" + _REST_OF_THE_LINE + rb"has_include", re.IGNORECASE
 )
 # A macro that names itself can grow without end.
 _MOST_EXPANSIONS, _LONGEST_EXPANSION = 5000, 500
@@ -37,10 +39,13 @@ class Definitions(NamedTuple):
     conditions: tuple[bytes, ...]
 
 
-def may_paste(text: bytes, is_library: bool) -> bool:
+def project_may_paste(text: bytes) -> bool:
+    return mentions_has_include(text) and bool(_IN_THE_PROJECT.search(text))
+
+
+def library_may_paste(text: bytes) -> bool:
     """A library's own `#define HAS(x) __has_include(x)` does not count, since nearly every one has it."""
-    mentions = b"has_include" in text or b"HAS_INCLUDE" in text
-    return mentions and bool((_IN_A_LIBRARY if is_library else _IN_THE_PROJECT).search(text))
+    return mentions_has_include(text) and bool(_IN_A_LIBRARY.search(text))
 
 
 def definitions(text: bytes) -> Definitions:
@@ -85,7 +90,8 @@ def _expansions(call: bytes, macros: Mapping[bytes, Iterable[Macro]]) -> set[byt
     pending, seen = [call], {call}
     for text in pending:  # grows on the way
         if len(seen) < _MOST_EXPANSIONS and len(text) < _LONGEST_EXPANSION:
-            pending += (new := sorted(set(_with_one_expanded(text, macros)) - seen))
+            new = sorted(set(_with_one_expanded(text, macros)) - seen)
+            pending += new
             seen.update(new)
     return seen
 
@@ -112,13 +118,17 @@ def _body(macro: Macro, values: Mapping[bytes, bytes]) -> bytes:
 
 def _arguments(text: bytes, start: int) -> tuple[list[bytes], int]:
     """Those of a call whose name ends at `start`, and where the call ends."""
-    found, depth, begin = [], 0, start
-    for mark in re.compile(rb"[(),]").finditer(text, start) if text[start:].lstrip()[:1] == b"(" else ():
-        if depth == 1 and mark[0] != b"(":
+    if not text[start:].lstrip().startswith(b"("):
+        return [], start
+    found, depth, begin = [], 0, text.index(b"(", start) + 1
+    for mark in re.compile(rb"[(),]").finditer(text, begin):
+        if mark[0] == b"(":
+            depth += 1
+        elif depth == 0:
             found.append(text[begin : mark.start()])
-        depth += {b"(": 1, b")": -1}.get(mark[0], 0)
-        if depth == 0:
-            return found, mark.end()
-        if depth == 1 and mark[0] != b")":
             begin = mark.end()
+            if mark[0] == b")":
+                return found, begin
+        elif mark[0] == b")":
+            depth -= 1
     return [], start

@@ -13,19 +13,23 @@ from ..settings.dependencies import Dependency, dependencies_of, include_dirs_of
 from ..settings.environment import toolkit_of
 from ..settings.include_flags import cpppath_flags
 from ..settings.libraries import library_headers, library_names
+from ..toolchain.toolkit import Toolkit
 from .scons_unscanned import unscanned_headers
 
 
 def tree_flags(target: Sequence[Node], source: object, env: Environment, for_signature: bool) -> list[object]:
     """A construction variable. The trees' contents are signed, and their paths are not."""
     node = first_node(target)
+    if not node:
+        return []
     try:
-        trees, folders, toolkit_signature = _trees(node) if node else ((), [], "")
-        words = [toolkit_signature, *(each.signature() for each in trees)]
-        words += _unscanned(node) if node and for_signature else []
+        trees, folders, toolkit = _trees(node)
+        words = [toolkit.headers.signature() if toolkit else "", *(each.signature() for each in trees)]
     except CudaError as error:
         return [Literal(ascii(error))] if for_signature else []  # `fetch_trees` reports it
-    if not for_signature:
+    if for_signature:
+        words += _unscanned(node, trees, folders, toolkit)
+    else:
         words = [f"-isystem{folder}" for folder in folders]
     return [Literal(word) for word in words if word]
 
@@ -50,19 +54,19 @@ def fetch_trees(target: Node) -> None:
 
 def cache_only_if_all_was_scanned(target: Node) -> None:
     """It runs after the compiler. A checkout that has not compiled yet cannot know of the other headers."""
-    if _unscanned(target):
+    if _unscanned(target, *_trees(target)):
         target.set_nocache()
 
 
-def _unscanned(target: Node) -> list[str]:
-    trees, folders, has_toolkit = _trees(target)
-    folders += [folder for each in trees for folder in each.tree.signed_dirs()]
-    folders += toolkit_of(target.env).host.include_dirs if has_toolkit else []
-    return unscanned_headers(target, folders)
+def _unscanned(
+    target: Node, trees: Sequence[Dependency], folders: Sequence[str], toolkit: Toolkit | None
+) -> list[str]:
+    signed = [folder for each in trees for folder in each.tree.signed_dirs()]
+    return unscanned_headers(target, [*folders, *signed, *(toolkit.host.include_dirs if toolkit else ())])
 
 
-def _trees(target: Node) -> tuple[Sequence[Dependency], list[str], str]:
-    """With their include path, and the signature of the toolkit's headers."""
+def _trees(target: Node) -> tuple[Sequence[Dependency], list[str], Toolkit | None]:
+    """With their include path, and the toolkit if there is one."""
     env, dependencies = target.env, dependencies_of(target.env)
     before = include_dirs_of(dependencies)
     try:
@@ -70,8 +74,8 @@ def _trees(target: Node) -> tuple[Sequence[Dependency], list[str], str]:
     except MissingToolkit as error:
         if error.was_named or library_names(env):
             raise
-        return dependencies, before, ""  # a module without CUDA needs none
+        return dependencies, before, None  # a module without CUDA needs none
     own = [flag.removeprefix("-I") for flag in cpppath_flags(target, target.sources[0])]
     libraries = library_headers(target, toolkit, [*own, *before])
     folders = toolkit.include_path(before, include_dirs_of(libraries))
-    return (*dependencies, *libraries), folders, toolkit.headers.signature()
+    return (*dependencies, *libraries), folders, toolkit

@@ -11,6 +11,7 @@ import re
 from collections.abc import Sequence
 
 from ..base.files import file_digest, is_within, read_if_there
+from ..scons.arguments import is_file_node
 from ..scons.protocols import Node
 
 _SYSTEM_FOLDERS = ("/usr/include", "/usr/lib")
@@ -28,7 +29,7 @@ def unscanned_headers(target: Node, signed_folders: Sequence[str]) -> list[str]:
 
     names = (name for name in _listed(os.fsdecode(listing)) if not is_covered(os.path.dirname(name)))
     read = {os.path.realpath(os.path.join(top, name)) for name in names}
-    files = (node for node in target.children(scan=False) if hasattr(node, "srcnode"))
+    files = filter(is_file_node, target.children(scan=False))
     scanned = {
         os.path.realpath(each.rfile().get_abspath()) for node in files for each in (node, node.srcnode())
     }
